@@ -1,0 +1,1 @@
+"""Canonical analysis, classical tests and stepwise selection."""

@@ -1,0 +1,1 @@
+"""Pure functions and frozen records on arrays of any array-API namespace."""

@@ -1,0 +1,1 @@
+"""Tables, formulas and model files."""
