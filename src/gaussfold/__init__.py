@@ -7,6 +7,10 @@ if TYPE_CHECKING:
     from gaussfold.core.notices import DataError as DataError
     from gaussfold.core.notices import GaussfoldWarning as GaussfoldWarning
     from gaussfold.core.notices import Notice as Notice
+    from gaussfold.io.dataset import model_design as model_design
+    from gaussfold.io.dataset import model_frame as model_frame
+    from gaussfold.io.design import Design as Design
+    from gaussfold.io.reading import read_table as read_table
 
 __version__ = "0.1.0"
 
@@ -15,6 +19,10 @@ _HOMES = {
     "DataError": "core.notices",
     "GaussfoldWarning": "core.notices",
     "Notice": "core.notices",
+    "Design": "io.design",
+    "model_design": "io.dataset",
+    "model_frame": "io.dataset",
+    "read_table": "io.reading",
 }
 __all__ = [*_HOMES, "plot"]
 

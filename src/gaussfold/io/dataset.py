@@ -1,0 +1,239 @@
+"""A table, a formula and a choice of rows, as batches of features and labels."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import repeat
+from typing import Any
+
+import polars as pl
+
+from gaussfold.core.notices import DataError, Notice, warn
+from gaussfold.io.columns import row_numbers
+from gaussfold.io.design import Design
+from gaussfold.io.formula import parse_formula
+from gaussfold.io.reading import open_table
+from gaussfold.io.split import SplitRule
+from gaussfold.io.survey import Survey
+from gaussfold.io.table import FrameTable, Table, add_once, stacked
+from gaussfold.io.where import Where
+
+MEMORY_BYTES = 256 << 20
+_BATCH_CELLS = 8_000_000
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Kept rows, in the table's order. Missing values are null or NaN."""
+
+    features: pl.DataFrame
+    labels: pl.Series | None
+    rows: pl.Series  # Positions in the table, counting from 1.
+    extras: pl.DataFrame
+    carried: pl.DataFrame
+
+
+class Dataset:
+    """Everything between a table and a model, in memory or streamed by the same code.
+
+    Args:
+        table: from `open_table`.
+        formula: text to learn a design from, or the design of a fitted model.
+        where: an SQL condition on the rows.
+        split: how to make classes of a numeric response, when learning a design.
+        extras: columns such as groups and weights, which batches bring along with their types.
+        carry: columns such as ids, which batches bring along exactly as written.
+            Neither these nor the extras are part of `.`.
+        labelled: False to ignore the response, which a table to predict need not have.
+        keep_categories: leave categorical main effects as Enum columns, for naive Bayes.
+        in_memory: whether to parse the table once and hold it. By default, if it is small.
+
+    Attributes:
+        rows_read, rows_kept: counts before and after `where`; None until a pass has finished.
+        estimated_bytes: a cheap guess at the memory that all the columns in use would take.
+        in_memory: whether the rows are held, so that `read` costs little.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        formula: str | Design,
+        *,
+        where: str | None = None,
+        split: SplitRule | None = None,
+        extras: Sequence[str] = (),
+        carry: Sequence[str] = (),
+        labelled: bool = True,
+        keep_categories: bool = False,
+        in_memory: bool | None = None,
+    ) -> None:
+        find = table.names.find
+        self.table = table
+        self.extras = list(dict.fromkeys(map(find, extras)))
+        self.carry = list(dict.fromkeys(map(find, carry)))
+        self.rows_read: int | None = None
+        self.rows_kept: int | None = None
+        self._where = None if where is None else Where(where, table.names)
+        self._labelled = labelled
+        self._notices: list[Notice] = []
+        self.estimated_bytes = 0
+        self.in_memory = False
+        self._source = table
+        self._held_carry: pl.DataFrame | None = None
+
+        if isinstance(formula, Design):
+            if split is not None:
+                raise DataError("A design keeps the split that it learned; do not give another.")
+            self.design = formula
+            self._hold(self._columns_in_use(), in_memory)
+        else:
+            parsed = parse_formula(formula, table.columns, [*self.extras, *self.carry])
+            used = [name for term in parsed.terms for factor in term for name in factor.columns]
+            self._hold([parsed.response, *used, *self.extras], in_memory)
+            survey = Survey(self._source, parsed, self._kept)
+            self.design = survey.design(formula, split, keep_categories)
+            self._notices += survey.notices
+        built = 8 * len(self.design.feature_names) * self._source.estimated_rows
+        self.estimated_bytes = max(self.estimated_bytes, built)
+        if in_memory is None:
+            self.in_memory = self.in_memory and self.estimated_bytes <= MEMORY_BYTES
+
+    @property
+    def notices(self) -> list[Notice]:
+        """All repairs so far. Those to single cells are known once a pass has finished."""
+        return [*self.table.notices, *self._notices]
+
+    def batches(self) -> Iterator[Batch]:
+        """A pass over the kept rows, in bounded memory. No batch is empty."""
+        # Dummies and interactions can make a batch many times wider than it was read.
+        step = max(200, _BATCH_CELLS // len(self.design.feature_names))
+        for frame, rows, carried in self._pass(self._columns_in_use(), self.carry):
+            for start in range(0, len(rows), step):
+                part, numbers = frame.slice(start, step), rows.slice(start, step)
+                yield Batch(
+                    self.design.features(part, numbers, lambda n: add_once(self._notices, n)),
+                    self.design.labels(part, numbers) if self._labelled else None,
+                    numbers,
+                    part[self.extras] if self.extras else pl.DataFrame(),
+                    carried.slice(start, step),
+                )
+
+    def read(self) -> Batch:
+        """All the kept rows as one batch."""
+        batches = list(self.batches())
+        labels = [batch.labels.to_frame() for batch in batches if batch.labels is not None]
+        return Batch(
+            stacked([batch.features for batch in batches]),
+            stacked(labels).to_series() if labels else None,
+            pl.concat([batch.rows for batch in batches]),
+            stacked([batch.extras for batch in batches]),
+            stacked([batch.carried for batch in batches]),
+        )
+
+    def _columns_in_use(self) -> list[str]:
+        response = [self.design.response] if self._labelled else []
+        return [*map(self.table.names.find, [*self.design.columns, *response]), *self.extras]
+
+    def _with_condition(self, columns: Sequence[str]) -> list[str]:
+        return list(dict.fromkeys([*columns, *(self._where.columns if self._where else [])]))
+
+    def _hold(self, columns: list[str], in_memory: bool | None) -> None:
+        columns = self._with_condition(columns)
+        self.estimated_bytes = 8 * len(columns) * self.table.estimated_rows
+        self.in_memory = self.estimated_bytes <= MEMORY_BYTES if in_memory is None else in_memory
+        if self.in_memory:
+            self._source = FrameTable(self.table.read(columns), self.table.name)
+            self._source.exact = self.table.exact
+            # The types found at the top of the file decide, just as they do when streaming.
+            self._source.schema = {name: self.table.schema[name] for name in columns}
+            if self.carry:
+                self._held_carry = stacked(list(self.table.batches(self.carry, as_written=True)))
+
+    def _kept(self, columns: Sequence[str]) -> Iterator[tuple[pl.DataFrame, pl.Series]]:
+        return ((frame, rows) for frame, rows, _ in self._pass(columns, []))
+
+    def _pass(
+        self, columns: Sequence[str], carry: Sequence[str]
+    ) -> Iterator[tuple[pl.DataFrame, pl.Series, pl.DataFrame]]:
+        written: Iterator[pl.DataFrame] = repeat(pl.DataFrame())
+        if carry and self._held_carry is not None:
+            written = iter([self._held_carry])
+        elif carry:
+            written = self.table.batches(carry, as_written=True)
+        read = kept = 0
+        for frame in self._source.batches(self._with_condition(columns)):
+            rows, carried = row_numbers(frame.height, read + 1), next(written)
+            read += frame.height
+            if self._where is not None:
+                keeps = self._where.keeps(frame)
+                frame, rows = frame.filter(keeps), rows.filter(keeps)
+                carried = carried.filter(keeps) if carry else carried
+            kept += frame.height
+            if frame.height:
+                yield frame, rows, carried
+        if not read:
+            raise self.table.no_rows()
+        if not kept and self._where is not None:
+            raise DataError(
+                f"No row of {self.table.name} meets {self._where.text!r}; "
+                "check the values, and their upper and lower case."
+            )
+        self.rows_read, self.rows_kept = read, kept
+
+
+def model_frame(
+    data: Any,
+    formula: str | Design,
+    *,
+    where: str | None = None,
+    split: SplitRule | None = None,
+    keep_categories: bool = False,
+    **options: Any,
+) -> tuple[pl.DataFrame, pl.Series]:
+    """Features and labels from a table and a formula. Notices are raised as warnings.
+
+    Args:
+        data: a path, or a pandas or polars data frame.
+        formula: such as "species ~ log(mass) + island" or "species ~ .", or a `Design`.
+        where: an SQL condition, such as "year > 2007 AND sex = 'male'".
+        split: "median", "tertiles", "quartiles", a list of quantiles or a cut point.
+        keep_categories: leave categorical main effects as Enum columns, for naive Bayes.
+        **options: as for `read_table`.
+
+    >>> X, y = model_frame("examples/iris.csv", "species ~ petal.length + log(petal.width)")
+    >>> X.columns
+    ['Petal.Length', 'log(Petal.Width)']
+    """
+    dataset = _held(data, formula, where, split, keep_categories, options)
+    batch = dataset.read()
+    warn(dataset.notices)
+    assert batch.labels is not None
+    return batch.features, batch.labels
+
+
+def model_design(
+    data: Any,
+    formula: str,
+    *,
+    where: str | None = None,
+    split: SplitRule | None = None,
+    keep_categories: bool = False,
+    **options: Any,
+) -> Design:
+    """The `Design` behind `model_frame`, to code other tables with the same levels and cuts."""
+    dataset = _held(data, formula, where, split, keep_categories, options)
+    warn(dataset.notices)
+    return dataset.design
+
+
+def _held(
+    data: Any,
+    formula: str | Design,
+    where: str | None,
+    split: SplitRule | None,
+    keep_categories: bool,
+    options: dict[str, Any],
+) -> Dataset:
+    table = open_table(data, **options)
+    return Dataset(
+        table, formula, where=where, split=split, keep_categories=keep_categories, in_memory=True
+    )

@@ -1,0 +1,195 @@
+"""Learning a design from a table: its classes, its levels, and the columns unfit for `.`."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from gaussfold.core.notices import DataError, Notice, counted, listing
+from gaussfold.io.columns import as_numbers, as_text, is_category, is_quantity
+from gaussfold.io.design import Design, Label, factor_values
+from gaussfold.io.formula import Factor, Formula
+from gaussfold.io.names import NUMBER
+from gaussfold.io.spellings import settle_spellings
+from gaussfold.io.split import SplitRule, learn_split
+from gaussfold.io.table import Table
+
+# Given columns, yields the kept rows of each batch with their row numbers.
+Passes = Callable[[Sequence[str]], Iterable[tuple[pl.DataFrame, pl.Series]]]
+
+_MOST_LEVELS = 1000
+_MOST_IMPLIED_LEVELS = 50
+_MOST_CLASSES = 10_000
+_ROWS_TO_SPOT_IDS = 200
+_ID_NAME = re.compile(r"(?i:(?:.*[\W_])?id|index|row|subject|participant)|.*[a-z]I[Dd]")
+
+
+class _Tally:
+    """Counts of a column's labels, given up once there are too many."""
+
+    def __init__(self, most: int) -> None:
+        self.counts: Counter[str] = Counter()
+        self.overflowed = False
+        self._most = most
+
+    def add(self, labels: pl.Series) -> None:
+        if not self.overflowed:
+            counts = labels.drop_nulls().alias("label").value_counts()
+            self.counts.update(dict(counts.head(self._most + 1).rows()))
+            self.overflowed = len(self.counts) > self._most
+
+    @property
+    def looks_like_ids(self) -> bool:
+        distinct, rows = len(self.counts), self.counts.total()
+        mostly_distinct = distinct > 10 and 2 * distinct > rows
+        return distinct > _MOST_IMPLIED_LEVELS or mostly_distinct or distinct == rows > 4
+
+
+class Survey:
+    """One pass over the response and the categorical columns, and over no others."""
+
+    def __init__(self, table: Table, formula: Formula, passes: Passes) -> None:
+        self.notices: list[Notice] = []
+        self._table, self._formula, self._passes = table, formula, passes
+        self._factors = list(dict.fromkeys(factor for term in formula.terms for factor in term))
+        self._tallies = {f: _Tally(_MOST_LEVELS) for f in self._factors if self._is_categorical(f)}
+        self._left_out: dict[Factor, str] = {}
+
+    def design(self, text: str, rule: SplitRule | None, keep_categories: bool) -> Design:
+        response, split = self._formula.response, None
+        if rule is None:
+            classes = self._classes()
+        else:
+            values = (as_numbers(column, rows) for column, rows in self._responses())
+            split = learn_split(rule, response, values)
+            classes = tuple(range(len(split.cuts) + 1))
+            self.notices += split.notices(response)
+        self._leave_out_by_type()
+        learned = {factor: self._with_levels(factor) for factor in self._tallies}
+        terms = {
+            frozenset(new): new
+            for term in self._formula.terms
+            if not any(factor in self._left_out for factor in term)
+            for new in [tuple(dict.fromkeys(learned.get(factor, factor) for factor in term))]
+        }
+        causes = self._report_left_out()
+        if causes and not terms:
+            raise DataError(f"No predictor is left. {causes[0].message}")
+        self.notices += causes
+        return Design(text, response, tuple(terms.values()), classes, split, keep_categories)
+
+    def _is_categorical(self, factor: Factor) -> bool:
+        is_text = is_category(self._table.schema[factor.columns[0]])
+        return factor.levels is not None or (factor.expression is None and is_text)
+
+    def _is_implied(self, factor: Factor) -> bool:
+        return factor.name in self._formula.implied and factor.levels is None
+
+    def _responses(self) -> Iterator[tuple[pl.Series, pl.Series]]:
+        """The pass itself: yields the response, and counts the levels on the way."""
+        response = self._formula.response
+        columns = [response, *(name for factor in self._tallies for name in factor.columns)]
+        for frame, rows in self._passes(columns):
+            for factor, tally in self._tallies.items():
+                inputs = [frame[name] for name in factor.columns]
+                tally.add(factor_values(replace(factor, levels=()), inputs, rows))
+            yield frame[response], rows
+
+    def _classes(self) -> tuple[Label, ...]:
+        response, tally, dtypes = self._formula.response, _Tally(_MOST_CLASSES), set()
+        for column, _ in self._responses():
+            tally.add(as_text(column.cast(pl.Float64) if column.dtype.is_decimal() else column))
+            dtypes.add(column.dtype)
+        dtypes.discard(pl.Null())
+        if not tally.counts:
+            raise DataError(f"The response {response!r} is missing in every row.")
+        classes: Iterable[Label]
+        if dtypes == {pl.Boolean()}:
+            classes = (label == "true" for label in tally.counts)
+        elif all(dtype.is_integer() for dtype in dtypes):
+            classes = map(int, tally.counts)
+        elif all(dtype.is_numeric() for dtype in dtypes):
+            classes = pl.Series(list(tally.counts)).cast(pl.Float64).to_list()
+        else:
+            classes = self._spellings(response, tally)
+        found = tuple(sorted(classes))
+        fractional = isinstance(found[0], float) and any(float(label) % 1 for label in found)
+        if isinstance(found[0], float) and not np.isfinite(found).all():
+            raise DataError(f"The response {response!r} holds infinity; leave those rows out.")
+        crowded = len(found) > 10 and 2 * len(found) > tally.counts.total()
+        if tally.overflowed or crowded or (fractional and len(found) > 20):
+            amount = f"over {_MOST_CLASSES:,}" if tally.overflowed else f"{len(found):,}"
+            raise DataError(
+                f"The response {response!r} has {amount} different values, so it does not hold "
+                "classes; name another column, or set split, for example to 'median'."
+            )
+        return found
+
+    def _spellings(self, name: str, tally: _Tally) -> list[str]:
+        corrections, notices = settle_spellings(name, tally.counts, name not in self._table.exact)
+        self.notices += notices
+        return [label for label in tally.counts if label not in corrections]
+
+    def _with_levels(self, factor: Factor) -> Factor:
+        tally = self._tallies[factor]
+        if self._is_implied(factor) and tally.looks_like_ids:
+            self._left_out[factor] = "too many different values to be categories"
+            return factor
+        if tally.overflowed:
+            raise DataError(
+                f"{factor.name!r} has over {_MOST_LEVELS:,} different values, too many for "
+                "categories; remove it from the formula."
+            )
+        levels = sorted(self._spellings(factor.name, tally))
+        if all(NUMBER.fullmatch(level.removeprefix("-")) for level in levels):
+            levels.sort(key=float)
+        if len(levels) < 2:
+            self._left_out[factor] = "fewer than two different values"
+        elif tally.looks_like_ids:
+            message = (
+                f"{factor.name!r} is categorical with {counted(len(levels), 'level')}; "
+                "if it is an id or free text, remove it from the formula."
+            )
+            self.notices.append(Notice("many_levels", message, columns=factor.columns))
+        return replace(factor, levels=tuple(levels))
+
+    def _leave_out_by_type(self) -> None:
+        whole = {}
+        for factor in filter(self._is_implied, self._factors):
+            dtype = self._table.schema[factor.name]
+            if dtype.is_integer():
+                whole[factor.name] = factor
+            elif dtype == pl.Null:
+                self._left_out[factor] = "no values"
+            elif not (is_quantity(dtype) or is_category(dtype)):
+                self._left_out[factor] = "neither numbers nor categories"
+        if whole:
+            for name in _numbering_columns(self._table, list(whole)):
+                self._left_out[whole[name]] = "ids or row numbers, which can leak the label"
+
+    def _report_left_out(self) -> list[Notice]:
+        notices = []
+        for reason in dict.fromkeys(self._left_out.values()):
+            names = tuple(f.name for f, cause in self._left_out.items() if cause == reason)
+            message = f"Left out {listing(names)}, with {reason}"
+            if reason.startswith(("ids", "too many")):
+                message += f"; to use such a column, name it, as in '~ . + {names[0]}'"
+            notices.append(Notice("columns_left_out", f"{message}.", columns=names))
+        return notices
+
+
+def _numbering_columns(table: Table, columns: list[str]) -> list[str]:
+    """The columns of whole numbers that count the rows, perhaps afresh in each class."""
+    heads, needed = [], _ROWS_TO_SPOT_IDS
+    for frame in table.batches(columns):
+        heads.append(frame.head(needed).to_numpy().astype(np.float64))
+        if not (needed := needed - len(heads[-1])):
+            break
+    steps = np.diff(np.concatenate(heads), axis=0)
+    counting = ((steps == 1).sum(axis=0) >= 0.9 * len(steps)) & (len(steps) >= 9)
+    rising = (steps > 0).all(axis=0) & (len(steps) >= 49)
+    flagged = zip(columns, counting | rising, strict=True)
+    return [name for name, flag in flagged if flag or _ID_NAME.fullmatch(name)]
