@@ -1,0 +1,77 @@
+"""Canonical axes: the directions that best separate class means under a shared covariance."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from gaussfold.core.backend import (
+    Array,
+    any_true,
+    as_columns,
+    as_float,
+    namespace,
+    place,
+    reciprocal,
+    to_host,
+    zeros,
+)
+from gaussfold.core.gaussians import Gaussians
+from gaussfold.core.moments import split_sum
+from gaussfold.core.posterior import over_rows, refuse_infinity
+from gaussfold.core.settings import Names
+
+
+@dataclass(frozen=True)
+class Axes:
+    """min(K − 1, p) axes, strongest first. One along which the means do not differ is zero."""
+
+    directions: Array  # (..., p, r): scores along each have unit variance within the classes
+    variance: Array  # (..., r): the prior-weighted variance of the class means along each
+
+
+def canonical_axes(gaussians: Gaussians) -> Axes:
+    xp = namespace(gaussians.mean)
+    K, p = gaussians.mean.shape[-2:]
+    r = min(K - 1, p)
+    between = (gaussians.centred.offsets * xp.exp(gaussians.log_prior / 2)[..., None]).mT
+    _, strength, mix = xp.linalg.svd(gaussians.covariance.whiten(between), full_matrices=False)
+    strength, mix = strength[..., :r], mix[..., :r, :]
+    real = strength > 1e-12 * strength[..., :1]
+    directions = gaussians.covariance.solve(between @ mix.mT)
+    directions = directions * reciprocal(strength, real)[..., None, :]
+
+    # The sign puts the last class that lies clearly off centre on the positive side. Unlike a rule
+    # on the coefficients, that holds under any change of units or of the order of columns.
+    clear = as_float(xp.abs(mix) > 1e-6) * place(np.arange(1.0, K + 1), mix)
+    last = clear == xp.max(clear, axis=-1, keepdims=True)
+    sign = xp.sign(xp.sum(xp.where(last, mix, 0.0), axis=-1))
+    return Axes(directions * sign[..., None, :], xp.where(real, strength**2, 0.0))
+
+
+def project(gaussians: Gaussians, X: Array, rank: int | None, names: Names) -> Array:
+    """The scores (r, n) of X's rows on the first `rank` axes."""
+    xp, centred = namespace(X), gaussians.centred
+    directions = canonical_axes(gaussians).directions[:, :rank].mT
+    shift = directions @ centred.low[:, None]
+
+    def compute(X: Array, index: Any) -> Array:
+        rows = gaussians.read(X, index)
+        scores = directions @ (as_columns(rows) - centred.high[:, None]) - shift
+        if any_true(~xp.isfinite(scores)):
+            refuse_infinity(to_host(rows), np.arange(index.start, index.stop), gaussians, names)
+        return scores
+
+    return over_rows(compute, gaussians, X, zeros((directions.shape[0], X.shape[0]), X))
+
+
+def reduce_rank(gaussians: Gaussians, rank: int) -> Gaussians:
+    """Project the class means on the first `rank` axes, so that only those axes tell them apart."""
+    xp = namespace(gaussians.mean)
+    centred, axes = gaussians.centred, canonical_axes(gaussians)
+    scores = centred.offsets @ axes.directions[..., :rank]
+    variance = axes.variance[..., None, :rank]
+    weighted = scores * xp.exp(gaussians.log_prior)[..., None] * reciprocal(variance, variance > 0)
+    projected = scores @ (weighted.mT @ centred.offsets)
+    mean, low = split_sum(centred.high[..., None, :], centred.low[..., None, :] + projected)
+    return replace(gaussians, mean=mean, mean_low=low)

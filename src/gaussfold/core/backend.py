@@ -1,0 +1,181 @@
+"""What differs between array libraries: memory layout, block sizes and indexed writes."""
+
+import math
+from types import EllipsisType
+from typing import Any, TypeAlias
+
+import numpy as np
+from array_api_compat import array_namespace, device, is_cupy_array, is_torch_array
+from numpy.typing import NDArray
+
+Array: TypeAlias = Any
+"""An array of any array-API namespace."""
+Host: TypeAlias = NDArray[Any]
+"""A NumPy array. Labels, folds and row indices stay on the host whatever holds the features."""
+Index: TypeAlias = slice | Host
+
+_CACHE_ELEMENTS = 2**17
+_DEVICE_ELEMENTS = 2**27
+_NARROW = 32  # up to this many features, loops run faster along the rows
+_PANEL = 96  # rows of a triangular matrix multiplied at once
+
+
+class Columns:
+    """A table held as one NumPy array per feature, so that only a block is ever converted."""
+
+    ndim = 2
+    dtype = np.dtype(np.float64)
+
+    def __init__(self, columns: list[Host]) -> None:
+        self.columns = columns
+        self.shape = (len(columns[0]), len(columns))
+
+    def __getitem__(self, key: tuple[EllipsisType, Index, slice]) -> Host:
+        return np.array([column[key[1]] for column in self.columns], dtype=np.float64).T
+
+
+def namespace(array: Array) -> Any:
+    if isinstance(array, np.ndarray | np.generic | Columns):
+        return np
+    return array_namespace(array)
+
+
+def to_host(array: Array) -> Host:
+    if is_torch_array(array):
+        array = array.detach().cpu()
+    elif is_cupy_array(array):
+        array = array.get()
+    return np.asarray(array)
+
+
+def place(values: Any, like: Array) -> Array:
+    """Put host values, or an array of any library, on the device of `like`."""
+    xp = namespace(like)
+    if xp is np:
+        return to_host(values)
+    if type(values) is not type(like) or device(values) != device(like):
+        return xp.asarray(to_host(values).copy(), device=device(like))
+    return values
+
+
+def zeros(shape: tuple[int, ...], like: Array) -> Array:
+    xp = namespace(like)
+    return np.zeros(shape) if xp is np else xp.zeros(shape, dtype=xp.float64, device=device(like))
+
+
+def identity(size: int, like: Array) -> Array:
+    return place(np.eye(size), like)
+
+
+def as_float(array: Array) -> Array:
+    xp = namespace(array)
+    return xp.astype(array, xp.float64, copy=False)
+
+
+def any_true(mask: Array) -> bool:
+    return bool(mask.any() if isinstance(mask, np.ndarray) else namespace(mask).any(mask))
+
+
+def rows_where(mask: Array) -> Host:
+    """For a mask (..., m): whether each of the m rows is flagged in any member of the batch."""
+    flags = to_host(mask)
+    return flags if flags.ndim == 1 else np.any(flags, axis=tuple(range(flags.ndim - 1)))
+
+
+def at_least(array: Array, floor: float) -> Array:
+    return namespace(array).where(array > floor, array, floor)
+
+
+def reciprocal(array: Array, where: Array) -> Array:
+    """1 / array where the mask holds, and 0 elsewhere."""
+    xp = namespace(array)
+    return xp.where(where, 1 / xp.where(where, array, 1.0), 0.0)
+
+
+def rounding_unit(X: Array) -> Host:
+    """The relative spacing of the numbers that each column was stored in."""
+    if isinstance(X, Columns):
+        return np.concatenate([rounding_unit(column[:, None]) for column in X.columns])
+    xp = namespace(X)
+    unit = float(xp.finfo(X.dtype).eps) if xp.isdtype(X.dtype, "real floating") else 0.0
+    return np.full(X.shape[-1], max(unit, 2.0**-52))
+
+
+def block_length(like: Array, width: int, least: int = 1) -> int:
+    """How many items of `width` numbers to work on at once: a cache's worth, or a GPU's."""
+    on_cpu = namespace(like) is np or "cpu" in str(device(like)).lower()
+    return max((_CACHE_ELEMENTS if on_cpu else _DEVICE_ELEMENTS) // max(width, 1), least)
+
+
+def batch_size(array: Array, core_axes: int) -> int:
+    return math.prod(array.shape[: array.ndim - core_axes])
+
+
+def slices(length: int, step: int) -> list[slice]:
+    """Cut range(length) into nearly equal pieces of at most `step`."""
+    pieces = -(-length // step)
+    return [slice(length * i // pieces, length * (i + 1) // pieces) for i in range(pieces)]
+
+
+def take(array: Array, index: Index, axis: int = -1) -> Array:
+    """Select along one axis, counted from the end."""
+    if isinstance(index, slice) or isinstance(array, np.ndarray):
+        return array[(..., index) + (slice(None),) * (-axis - 1)]
+    return namespace(array).take(array, place(index, array), axis=array.ndim + axis)
+
+
+def take_rows(X: Array, index: Index) -> Array:
+    """Rows of X: a view for a slice, and a fresh copy for an index array."""
+    if isinstance(X, np.ndarray) and not isinstance(index, slice):
+        # np.take is several times as fast as indexing, but copies all of a strided array first.
+        if X.flags.c_contiguous:
+            return X.take(index, axis=-2)
+        if X.mT.flags.c_contiguous:
+            return X.mT.take(index, axis=-1).mT
+    return X[..., index, :] if isinstance(X, Columns) else take(X, index, -2)
+
+
+def as_columns(rows: Array) -> Array:
+    """Turn (..., rows, features) into float64 (..., features, rows), laid out for fast loops."""
+    if isinstance(rows, np.ndarray) and rows.shape[-1] <= _NARROW:
+        return np.ascontiguousarray(rows.mT, dtype=np.float64)
+    return as_float(rows).mT
+
+
+def contiguous(array: Array) -> Array:
+    return np.ascontiguousarray(array) if isinstance(array, np.ndarray) else array
+
+
+def put(out: Array, index: Index, values: Array) -> None:
+    """out[..., index] = values."""
+    if isinstance(index, slice):
+        out[..., index] = values
+    elif isinstance(out, np.ndarray) and out.ndim == 2 and len(index) > 256:
+        for target, source in zip(out, values, strict=True):
+            target[index] = source
+    elif isinstance(out, np.ndarray) or is_torch_array(out) or is_cupy_array(out):
+        out[..., place(index, out)] = values
+    else:  # the array API has no indexed write
+        source = np.full(out.shape[-1], -1)
+        source[index] = np.arange(len(index))
+        spread = take(values, np.maximum(source, 0))
+        out[...] = namespace(out).where(place(source >= 0, out), spread, out)
+
+
+def column_dots(a: Array, b: Array) -> Array:
+    """The dot product of each column of `a` with the same column of `b`."""
+    if isinstance(a, np.ndarray):
+        return np.einsum("...pm,...pm->...m", a, b)
+    return namespace(a).sum(a * b, axis=-2)
+
+
+def lower_product(lower: Array, V: Array) -> Array:
+    """lower @ V for a lower-triangular matrix, skipping most of its zeros."""
+    size = lower.shape[-1]
+    if not isinstance(V, np.ndarray) or size < _PANEL or V.shape[-1] < _PANEL:
+        return lower @ V
+    out = np.empty(np.broadcast_shapes(lower.shape[:-2], V.shape[:-2]) + V.shape[-2:])
+    for panel in slices(size, _PANEL):
+        stop = panel.stop
+        np.matmul(lower[..., panel, :stop], V[..., :stop, :], out=out[..., panel, :])
+    return out

@@ -1,0 +1,175 @@
+"""The rules for awkward data that depend on values: constant, dependent and separating columns.
+
+A *regular* column varies within the classes in a way that no earlier one does. A *separator* has
+spread between the classes but none within, once earlier columns are regressed out; its residual,
+the *contrast*, enters the model as an independent feature.
+"""
+
+from dataclasses import dataclass
+
+from gaussfold.core.backend import (
+    Array,
+    any_true,
+    as_float,
+    column_dots,
+    identity,
+    namespace,
+    reciprocal,
+)
+from gaussfold.core.linalg import Rank, closeness, judge_rank
+from gaussfold.core.moments import Factor, Moments, between_rows
+from gaussfold.core.rules import Counts
+from gaussfold.core.settings import Settings
+
+_TINY = 1e-305  # a scatter below this has underflowed
+
+
+@dataclass(frozen=True)
+class Spreads:
+    """Each column's scatter, beside what the input's rounding alone would give. All (..., p)."""
+
+    between_rows: Array  # (..., K, p)
+    class_rounding: Array  # (..., K, p)
+    within: Array
+    total: Array
+    rounding: Array
+
+    @property
+    def constant(self) -> Array:
+        return self.total <= self.rounding
+
+
+def spreads_of(moments: Moments) -> Spreads:
+    xp = namespace(moments.mean)
+    between = between_rows(moments)
+    within = xp.sum(moments.spread, axis=-2)
+    class_rounding = (moments.rounding * moments.mean) ** 2 * moments.weight[..., None] + _TINY
+    rounding = xp.sum(class_rounding, axis=-2) + moments.rounding**2 * within
+    return Spreads(
+        between, class_rounding, within, within + column_dots(between, between), rounding
+    )
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """What the moments say about each column and class. Masks are (..., p) unless marked."""
+
+    constant: Array
+    dependent: Array
+    separator: Array
+    regular: Array
+    entangled: Array  # (..., 1): dependent and separating columns at once
+    rank_judged: Array  # (..., 1): there were rows enough to look for dependent columns
+    deficient: Array  # (..., G): the class's own scatter is singular
+    contrasts: Array | None  # (..., p, p), a row per separator; None if each is a single column
+    contrast_scatter: Array  # of each separator's contrast, between the classes
+    closeness: Array  # (...,): how near any of these verdicts is to its threshold
+    pooled_whitener: Array | None  # (..., 1, p, p), of the pooled scatter's regular columns
+    class_whiteners: Array | None  # (..., K, p, p), likewise
+
+    @property
+    def kept(self) -> Array:
+        return self.regular | self.separator
+
+
+def number_of(mask: Array) -> Array:
+    return namespace(mask).sum(as_float(mask), axis=-1, keepdims=True)
+
+
+def judges_rank(counts: Counts, n_varying: Array, settings: Settings) -> Array:
+    return (counts.dof >= n_varying) & (not settings.shrinks)
+
+
+def diagnose(moments: Moments, spreads: Spreads, counts: Counts, settings: Settings) -> Diagnosis:
+    xp = namespace(moments.mean)
+    constant = spreads.constant
+    flat = ~constant & (spreads.within <= spreads.rounding)
+    varying = ~constant & ~flat
+    near = closeness(spreads.rounding * reciprocal(spreads.within, spreads.within > 0), varying)
+    near = xp.maximum(near, closeness(spreads.within / spreads.rounding, ~varying))
+
+    judged = judges_rank(counts, number_of(~constant), settings)
+    regular, dependent = varying, flat & ~flat
+    entangled = judged & ~judged
+    contrasts = whitener = None
+    if isinstance(moments.scatter, Factor):
+        entangled = judged  # weights stand for repeated rows, of which too few are distinct
+    elif any_true(judged):
+        rank = judge_rank(moments.pooled_scatter[..., 0, :, :], varying & judged, spreads.rounding)
+        near = xp.maximum(near, rank.closeness)
+        regular = varying & ~rank.redundant
+        whitener = rank.whitener[..., None, :, :]
+        suspect = judged & ~constant & ~regular
+        if any_true(suspect):
+            total = _total_rank(moments, spreads, ~constant & judged)
+            near = xp.maximum(near, total.closeness)
+            dependent = suspect & total.redundant
+            if settings.shrinkage is None:
+                entangled = (number_of(dependent) > 0) & (number_of(suspect & ~dependent) > 0)
+                dependent = dependent & ~entangled
+                regular = xp.where(entangled, varying, regular)
+            contrasts = _contrasts(moments, rank, varying & ~regular & ~dependent)
+    separator = ~constant & ~regular & ~dependent
+
+    between = spreads.between_rows
+    between = between if contrasts is None else between @ contrasts.mT
+    contrast_scatter = xp.where(separator, column_dots(between, between), 0.0)
+
+    deficient, class_whiteners = entangled & ~entangled, None
+    if settings.pooling == 0:
+        deficient, class_whiteners, class_near = _judge_classes(
+            moments, spreads, counts, regular, judged & ~entangled
+        )
+        near = xp.maximum(near, class_near)
+    return Diagnosis(
+        constant=constant,
+        dependent=dependent,
+        separator=separator,
+        regular=regular,
+        entangled=entangled,
+        rank_judged=judged,
+        deficient=deficient,
+        contrasts=contrasts,
+        contrast_scatter=contrast_scatter,
+        closeness=near,
+        pooled_whitener=whitener,
+        class_whiteners=class_whiteners,
+    )
+
+
+def _total_rank(moments: Moments, spreads: Spreads, keep: Array) -> Rank:
+    between = spreads.between_rows
+    total = moments.pooled_scatter[..., 0, :, :] + between.mT @ between
+    return judge_rank(total, keep, spreads.rounding)
+
+
+def _contrasts(moments: Moments, rank: Rank, combined: Array) -> Array | None:
+    """Each `combined` column less its regression on earlier ones; other rows are the identity's."""
+    if not any_true(combined):
+        return None
+    xp = namespace(rank.whitener)
+    on_earlier = xp.tril(moments.pooled_scatter[..., 0, :, :] @ rank.whitener.mT, k=-1)
+    slopes = xp.where(combined[..., None], on_earlier @ rank.whitener, 0.0)
+    return identity(slopes.shape[-1], slopes) - slopes
+
+
+def _judge_classes(
+    moments: Moments, spreads: Spreads, counts: Counts, regular: Array, unshrunk: Array
+) -> tuple[Array, Array | None, Array]:
+    """Which classes have a singular scatter. Under shrinkage only its diagonal can make it so."""
+    xp = namespace(moments.mean)
+    columns = regular[..., None, :]
+    varying = columns & (moments.spread > spreads.class_rounding)
+    deficient = xp.any(columns & ~varying, axis=-1)
+    near = closeness(moments.spread / spreads.class_rounding, columns)
+    whiteners = None
+    if any_true(unshrunk):
+        enough = counts.size - 1 >= number_of(regular)
+        deficient = deficient | (unshrunk & ~enough)
+        open_question = unshrunk & ~deficient
+        if any_true(open_question):
+            keep = varying & open_question[..., None]
+            rank = judge_rank(moments.scatter, keep, spreads.class_rounding)
+            deficient = deficient | xp.any(rank.redundant, axis=-1)
+            near, whiteners = xp.maximum(near, rank.closeness), rank.whitener
+    return deficient, whiteners, xp.max(near, axis=-1)

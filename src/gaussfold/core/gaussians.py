@@ -1,0 +1,103 @@
+"""A fitted model: one Gaussian and one prior per class."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields, is_dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from gaussfold.core.backend import (
+    Array,
+    Host,
+    Index,
+    any_true,
+    column_dots,
+    namespace,
+    place,
+    take,
+    take_rows,
+)
+from gaussfold.core.covariance import Covariance
+from gaussfold.core.moments import centre_of
+
+_ON_HOST = ("columns", "owner", "groups")
+
+
+@dataclass(frozen=True)
+class Centred:
+    """The class means as offsets from a centre, which is `high` + `low`."""
+
+    high: Array  # (..., p)
+    low: Array  # (..., p)
+    offsets: Array  # (..., K, p)
+
+
+@dataclass(frozen=True)
+class Linear:
+    """Scores of classes that share a covariance: coef·(x − centre) + intercept, before priors."""
+
+    centre: Array  # (..., p)
+    coef: Array  # (..., K, p)
+    intercept: Array  # (..., K)
+
+
+@dataclass(frozen=True)
+class Gaussians:
+    present: Array  # (..., K): the class had rows
+    log_prior: Array  # (..., K); -inf for a class that cannot occur
+    mean: Array  # (..., K, p)
+    mean_low: Array  # (..., K, p)
+    covariance: Covariance
+    columns: Host | None = None  # the features that the arrays cover, if not all
+
+    @property
+    def n_classes(self) -> int:
+        return int(self.mean.shape[-2])
+
+    @property
+    def shared(self) -> bool:
+        return bool(self.covariance.log_det.shape[-1] == 1)
+
+    @cached_property
+    def centred(self) -> Centred:
+        """Around the prior-weighted mean. Classes without rows are put at the centre."""
+        xp = namespace(self.mean)
+        high, low, offsets = centre_of(self.mean, self.mean_low, xp.exp(self.log_prior))
+        if any_true(~self.present):
+            offsets = xp.where(self.present[..., None], offsets, 0.0)
+        return Centred(high, low, offsets)
+
+    def read(self, X: Array, index: Index) -> Array:
+        """The rows of X at `index`, in the columns that the model covers."""
+        rows = take_rows(X, index)
+        return rows if self.columns is None else take(rows, self.columns)
+
+    def around(self, k: int) -> Centred:
+        high, low = self.mean[..., k, :], self.mean_low[..., k, :]
+        offsets = (self.mean - high[..., None, :]) + (self.mean_low - low[..., None, :])
+        return Centred(high, low, offsets)
+
+    def linear(self, centred: Centred) -> Linear:
+        coef = self.covariance.solve(centred.offsets.mT)
+        intercept = -column_dots(coef, 0.5 * centred.offsets.mT + centred.low[..., None])
+        return Linear(centred.high, coef.mT, intercept)
+
+    def mapped(self, change: Callable[[Array], Array]) -> "Gaussians":
+        """Apply `change` to every array: to pick a member of the batch, or to change device."""
+
+        def walk(record: Any) -> Any:
+            if not is_dataclass(record) or isinstance(record, type):
+                return change(record)
+            names = [field.name for field in fields(record) if field.name not in _ON_HOST]
+            return replace(record, **{name: walk(getattr(record, name)) for name in names})
+
+        changed: Gaussians = walk(self)
+        return changed
+
+    def member(self, position: int) -> "Gaussians":
+        return self.mapped(lambda array: array[position, ...])
+
+    def beside(self, X: Array) -> "Gaussians":
+        """The same model on the device that holds X."""
+        if place(self.log_prior, X) is self.log_prior:
+            return self
+        return self.mapped(lambda array: place(array, X))

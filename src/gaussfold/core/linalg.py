@@ -1,0 +1,142 @@
+"""Batched factorisations of symmetric matrices, with columns masked in place of dropped."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gaussfold.core.backend import (
+    Array,
+    any_true,
+    as_float,
+    at_least,
+    identity,
+    namespace,
+    reciprocal,
+    zeros,
+)
+
+_DIRECT_INVERSE = 12
+
+
+def diagonal(matrix: Array) -> Array:
+    return namespace(matrix).linalg.diagonal(matrix)
+
+
+def with_diagonal(matrix: Array, extra: Array) -> Array:
+    """matrix + diag(extra)."""
+    return matrix + extra[..., None] * identity(matrix.shape[-1], matrix)
+
+
+def masked(matrix: Array, keep: Array) -> Array:
+    """The matrix with the rows and columns that are not kept replaced by the identity's."""
+    if not any_true(~keep):
+        return matrix
+    both = keep[..., :, None] & keep[..., None, :]
+    return namespace(matrix).where(both, matrix, identity(matrix.shape[-1], matrix))
+
+
+def cholesky(matrix: Array) -> Array | None:
+    """The lower Cholesky factor, or None if any matrix of the batch has none."""
+    xp = namespace(matrix)
+    try:
+        lower = xp.linalg.cholesky(matrix)
+    except (np.linalg.LinAlgError, RuntimeError):  # PyTorch raises the second; CuPy gives NaN
+        return None
+    return None if any_true(~(diagonal(lower) > 0)) else lower
+
+
+def invert_lower(lower: Array) -> Array:
+    """The inverse of a lower-triangular matrix, by halves so that the work is matrix products."""
+    xp = namespace(lower)
+    out = zeros(lower.shape, lower)
+
+    def fill(start: int, stop: int) -> None:
+        if stop - start <= _DIRECT_INVERSE:
+            # The transpose needs no row swaps, so the result does not depend on the units.
+            block = slice(start, stop)
+            out[..., block, block] = xp.linalg.inv(lower[..., block, block].mT).mT
+            return
+        middle = (start + stop) // 2
+        fill(start, middle)
+        fill(middle, stop)
+        top, low = slice(start, middle), slice(middle, stop)
+        out[..., low, top] = -(out[..., low, low] @ (lower[..., low, top] @ out[..., top, top]))
+
+    fill(0, lower.shape[-1])
+    return out
+
+
+def _ridged_cholesky(matrix: Array, ridge: Array) -> Array:
+    """Factor matrix + diag(ridge), raising the ridge if rounding has outgrown it."""
+    for _ in range(20):
+        lower = cholesky(with_diagonal(matrix, ridge))
+        if lower is not None:
+            return lower
+        ridge = 10 * ridge
+    raise ArithmeticError("a scatter matrix holds values that are not finite")
+
+
+def sure_cholesky(matrix: Array) -> Array:
+    """Factor a matrix that is positive definite but for rounding."""
+    lower = cholesky(matrix)
+    return _ridged_cholesky(matrix, 1e-15 * diagonal(matrix)) if lower is None else lower
+
+
+def _zero_columns(whitener: Array, keep: Array) -> Array:
+    return whitener * as_float(keep)[..., None, :] if any_true(~keep) else whitener
+
+
+def whitener_of(matrix: Array, keep: Array) -> Array:
+    """The lower-triangular M with M·matrix·Mᵀ = I on the kept columns, and zeros elsewhere."""
+    return _zero_columns(invert_lower(sure_cholesky(masked(matrix, keep))), keep)
+
+
+def log_determinant(whitener: Array) -> Array:
+    """log det of the matrix that `whitener` whitens, over its kept columns."""
+    xp = namespace(whitener)
+    pivots = diagonal(whitener)
+    return -2 * xp.sum(xp.log(xp.where(pivots > 0, pivots, 1.0)), axis=-1)
+
+
+@dataclass(frozen=True)
+class Rank:
+    """Which columns of a scatter matrix add nothing to the ones before them."""
+
+    whitener: Array  # (..., p, p), on the independent columns
+    redundant: Array  # (..., p)
+    closeness: Array  # (...,), see `closeness`
+
+
+def closeness(ratio: Array, among: Array) -> Array:
+    """How near the nearest noise-to-signal ratio is to the threshold of 1: 0 is far, 1 is on it."""
+    xp = namespace(ratio)
+    near = xp.where(ratio > 1, 1 / at_least(ratio, 1.0), ratio)
+    return xp.max(xp.where(among, near, 0.0), axis=-1)
+
+
+def judge_rank(scatter: Array, keep: Array, rounding: Array) -> Rank:
+    """Find the columns whose residual on earlier ones is no more than noise.
+
+    Noise is the input's `rounding` (in the units of the diagonal) plus that of the arithmetic. Row
+    j of the whitener is column j's residual at unit spread, so the noise that passes through it is
+    the noise-to-signal ratio. No change of units affects that.
+    """
+    xp = namespace(scatter)
+    matrix = masked(scatter, keep)
+    arithmetic = max(1e-13, 4e-16 * matrix.shape[-1])
+    noise = arithmetic * diagonal(matrix) + xp.where(keep, rounding, 0.0)
+
+    def noise_through(whitener: Array) -> Array:
+        return ((whitener * whitener) @ noise[..., None])[..., 0]
+
+    lower = cholesky(matrix)
+    if lower is not None:
+        whitener = invert_lower(lower)
+        ratio = noise_through(whitener)
+        if not any_true(~(ratio <= 1)):
+            return Rank(_zero_columns(whitener, keep), ratio > 1, closeness(ratio, keep))
+    # With the noise added, every pivot is signal plus noise, so the factor exists.
+    share = noise_through(invert_lower(_ridged_cholesky(matrix, noise)))
+    ratio = xp.where(share < 1, share * reciprocal(1 - share, share < 1), xp.inf)
+    redundant = keep & (ratio > 1)
+    return Rank(whitener_of(scatter, keep & ~redundant), redundant, closeness(ratio, keep))

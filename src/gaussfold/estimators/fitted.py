@@ -1,0 +1,191 @@
+"""A tally solved under given options: what a fitted estimator predicts with."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from gaussfold.core.backend import Array, Host, Index, namespace, place, to_host, zeros
+from gaussfold.core.categories import level_scores
+from gaussfold.core.display import Table
+from gaussfold.core.notices import DataError, Notice, counted, listing
+from gaussfold.core.parameters import draw
+from gaussfold.core.posterior import Scorer, decide, over_rows
+from gaussfold.core.repairs import Repairs, absence_notices, notices_of
+from gaussfold.core.settings import Settings
+from gaussfold.core.solve import Solution, solve
+from gaussfold.estimators.dataset import names_of, refuse_if_too_large
+from gaussfold.estimators.features import Features
+from gaussfold.estimators.labels import refuse_measurements
+from gaussfold.estimators.options import Options
+from gaussfold.estimators.tally import Tally, omission_notices, refuse_empty
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """Solves on first use, so that `partial_fit` costs no factorisation per batch."""
+
+    tally: Tally
+    options: Options
+    known: bool = False  # the moments stand for given parameters, not for rows
+    lenient: bool = False
+    surface: Any = None  # the record of any tuning
+    steps: Table | None = None  # and of any selection
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "scorer"}
+
+    @cached_property
+    def settings(self) -> Settings:
+        tally, layout = self.tally, self.tally.layout
+        settings = self.options.settings(
+            names_of(layout, tally.classes), tally.classes, self.lenient
+        )
+        # A model may do without numbers if it has categories, or if selection kept no column.
+        settings = replace(settings, needs_columns=not (layout.categorical or layout.unused))
+        if not len(layout.numeric):
+            settings = replace(
+                settings, strict=False, shrinkage=1.0 if settings.form.diagonal else None
+            )
+        return settings
+
+    def check(self) -> list[Notice]:
+        """Raise the errors that need no solving, and return the notices on rows left out."""
+        tally = self.tally
+        notices = omission_notices(tally.omissions, tally.layout, True, self.options.strict)
+        refuse_empty(to_host(tally.moments.rows).any())
+        if not (self.known or self.lenient):
+            refuse_measurements(tally.classes, tally.omissions.n_rows)
+        K, p = tally.moments.mean.shape
+        rank = self.options.n_components
+        if (
+            rank is not None
+            and 1 <= min(K - 1, p) < rank
+            and not (self.lenient or tally.layout.unused)
+        ):
+            raise DataError(
+                f"n_components is {rank}, but {counted(K, 'class', 'classes')} in "
+                f"{counted(p, 'feature')} have at most {min(K - 1, p)} canonical axes."
+            )
+        return notices
+
+    @cached_property
+    def solution(self) -> Solution:
+        self.check()
+        return solve(self.tally.moments, self.settings)
+
+    def validate(self) -> None:
+        """Solve now, so that any error comes now."""
+        self.options.cost_matrix(self.tally.classes)
+        _ = self.solution
+
+    def repair_notices(self, repairs: Repairs, where: str = "") -> list[Notice]:
+        if not len(self.tally.layout.numeric):  # the stand-in column is not the user's
+            repairs = Repairs(absent=repairs.absent)
+        return notices_of(repairs, self.settings, where) + absence_notices(
+            repairs, self.settings.names, where
+        )
+
+    @cached_property
+    def notices(self) -> list[Notice]:
+        return self.check() + self.repair_notices(self.solution.repairs)
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        return Scorer(self.solution.gaussians, self.settings.names)
+
+    def scorer_for(self, X: Array) -> Scorer:
+        gaussians = self.solution.gaussians
+        moved = gaussians.beside(X)
+        return self.scorer if moved is gaussians else Scorer(moved, self.settings.names)
+
+    def level_scorer(self, features: Features) -> Callable[[Index], Host | float]:
+        """The categorical columns' share of the scores of some rows."""
+        counts = self.tally.categories
+        levels = [
+            column.among(c.levels) for column, c in zip(features.categories, counts, strict=True)
+        ]
+        scale = float(to_host(self.solution.counts.scale)[0]) if counts else 1.0
+
+        def score(index: Index) -> Host | float:
+            pairs = zip(counts, levels, strict=True)
+            return sum(
+                level_scores(c.table, at[index], self.options.laplace, scale) for c, at in pairs
+            )
+
+        return score
+
+    def scores(
+        self,
+        features: Features,
+        finish: Callable[[Array], Array] = lambda scores: scores,
+        out: Array | None = None,
+        rows: Host | None = None,
+        densities: bool = False,
+    ) -> Array:
+        """(K, n): `finish` of the log posteriors, up to a constant per row, or of the densities."""
+        if features.layout.unused != self.tally.layout.unused:
+            features = features.keeping(self.tally.layout.numeric)
+        X = features.numbers
+        if out is None:
+            n, K = X.shape[0], len(self.tally.classes)
+            refuse_if_too_large(
+                n * K, f"Posteriors for {n:,} rows in {K:,} classes", "Work in batches."
+            )
+        scorer = self.scorer_for(X)
+        of_numbers = scorer.log_densities if densities else scorer
+        of_levels = self.level_scorer(features)
+
+        def compute(X: Array, index: Index) -> Array:
+            scores = of_numbers(X, index)
+            if features.categories:
+                scores += place(of_levels(index), scores)
+            return finish(scores)
+
+        return over_rows(compute, scorer.gaussians, X, out, rows)
+
+    def decisions(self, features: Features, costs: Host | None) -> Array:
+        """The code of each row's predicted class."""
+        X = features.numbers
+        xp = namespace(X)
+        out = (
+            xp.astype(zeros((X.shape[0],), X), xp.int64)
+            if xp is not np
+            else np.empty(X.shape[0], np.intp)
+        )
+        return self.scores(features, lambda scores: decide(scores, costs), out)
+
+    def draw(self, codes: Host, random: np.random.Generator) -> Any:
+        """A row from class `codes[i]` for each i."""
+        tally, layout = self.tally, self.tally.layout
+        numbers = draw(tally.moments, self.solution, codes, random)
+        if not (layout.categorical or layout.unused):
+            return numbers
+        import polars as pl
+
+        columns = dict(zip(layout.numeric.tolist(), numbers.T, strict=False))
+        for position, counts in zip(layout.categorical, tally.categories, strict=True):
+            seen = np.flatnonzero(counts.table.any(axis=0))
+            below = np.exp(level_scores(counts.table, seen, self.options.laplace, 1.0)).cumsum(
+                axis=1
+            )
+            drawn = (random.random((len(codes), 1)) > below[codes, :-1]).sum(axis=1)
+            columns[position] = counts.levels[seen[drawn]].tolist()
+        return pl.DataFrame(
+            {layout.name(position): columns[position] for position in sorted(columns)}
+        )
+
+    def unseen_levels(self, features: Features) -> list[Notice]:
+        notices = []
+        columns = zip(
+            self.tally.layout.categorical, features.categories, self.tally.categories, strict=True
+        )
+        for position, column, counts in columns:
+            seen = set(counts.levels[np.any(counts.table, axis=0)].tolist())
+            if unseen := [level for level in column.classes.tolist() if level not in seen]:
+                name = self.tally.layout.name(position)
+                message = f"Column {name!r} has {listing(unseen)}, unseen in training: treated as missing."
+                notices.append(Notice("unseen_level", message, (name,)))
+        return notices

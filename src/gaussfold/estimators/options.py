@@ -1,0 +1,151 @@
+"""An estimator's arguments, checked and put in the core's terms."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from gaussfold.core.backend import Host, to_host
+from gaussfold.core.moments import Form
+from gaussfold.core.notices import DataError, listing
+from gaussfold.core.settings import Names, Settings, Shrinkage
+
+Priors: TypeAlias = str | Sequence[float] | Mapping[Any, float] | Host | None
+Costs: TypeAlias = Sequence[Sequence[float]] | Mapping[Any, Any] | Host | None
+
+
+def require(condition: bool, name: str, expected: str, value: Any) -> None:
+    if not condition:
+        raise DataError(f"{name} must be {expected}, not {value!r}.")
+
+
+def is_fraction(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) <= 1
+
+
+def is_count(value: Any, least: int = 1) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
+
+
+@dataclass(frozen=True)
+class Options:
+    pooling: float
+    shrinkage: Shrinkage = None
+    priors: Priors = None
+    costs: Costs = None
+    threshold: float | None = None
+    covariance: str = "unbiased"
+    strict: bool = False
+    n_components: int | None = None
+    laplace: float = 1.0
+    categorical: Sequence[str | int] | None = None  # None: no categorical columns are allowed
+
+    def __post_init__(self) -> None:
+        fraction = "a number from 0 to 1"
+        require(is_fraction(self.pooling), "pooling", fraction, self.pooling)
+        valid = self.shrinkage in (None, "auto") or is_fraction(self.shrinkage)
+        require(valid, "shrinkage", f'None, "auto" or {fraction}', self.shrinkage)
+        valid = self.covariance in ("unbiased", "mle")
+        require(valid, "covariance", '"unbiased" or "mle"', self.covariance)
+        valid = self.threshold is None or is_fraction(self.threshold)
+        require(valid, "threshold", f"None or {fraction}", self.threshold)
+        valid = self.n_components is None or is_count(self.n_components)
+        require(valid, "n_components", "None or a positive whole number", self.n_components)
+        valid = isinstance(self.laplace, Real) and 0 <= self.laplace < np.inf
+        require(valid, "laplace", "a number of 0 or more", self.laplace)
+        if self.threshold is not None and self.costs is not None:
+            raise DataError("threshold and costs both set the decision rule. Give only one.")
+
+    @property
+    def form(self) -> Form:
+        return Settings(self.pooling, self.shrinkage).form
+
+    def settings(self, names: Names, classes: Host, lenient: bool = False) -> Settings:
+        return Settings(
+            pooling=float(self.pooling),
+            shrinkage=float(self.shrinkage) if isinstance(self.shrinkage, Real) else self.shrinkage,
+            mle=self.covariance == "mle",
+            strict=bool(self.strict),
+            rank=self.n_components,
+            priors=prior_vector(self.priors, classes),
+            lenient=lenient,
+            names=names,
+        )
+
+    def cost_matrix(self, classes: Host) -> Host | None:
+        """costs[true, predicted], or None when the most probable class is chosen."""
+        K = len(classes)
+        if self.threshold is not None:
+            if K != 2:
+                raise DataError(f"threshold needs two classes, and there are {K}. Use costs.")
+            return np.array([[0, self.threshold], [1 - self.threshold, 0]], dtype=float)
+        if self.costs is None:
+            return None
+        costs = self.costs
+        if hasattr(costs, "columns") and hasattr(costs, "index"):  # a labelled pandas table
+            costs = costs.to_dict("index")  # type: ignore[union-attr]
+        matrix = (
+            _costs_by_label(costs, classes)
+            if isinstance(costs, Mapping)
+            else _numbers(costs, "costs")
+        )
+        valid = matrix.shape == (K, K) and bool(np.isfinite(matrix).all())
+        require(valid, "costs", f"a {K} × {K} matrix of numbers, [true, predicted]", self.costs)
+        return matrix
+
+
+def _numbers(values: Any, name: str) -> Host:
+    try:
+        return to_host(values).astype(float)
+    except (TypeError, ValueError):
+        raise DataError(f"{name} must hold numbers, not {values!r}.") from None
+
+
+def code_of(label: Any, classes: Host, argument: str) -> int:
+    labels = classes.tolist()
+    if label not in labels:
+        raise DataError(f"{argument} names {label!r}, but the classes are {listing(labels)}.")
+    return int(labels.index(label))
+
+
+def _costs_by_label(costs: Mapping[Any, Any], classes: Host) -> Host:
+    """From {(true, predicted): cost}, {true: {predicted: cost}} or {true: cost of missing it}."""
+    matrix = 1 - np.eye(len(classes))
+    for key, cost in costs.items():
+        if isinstance(key, tuple) and len(key) == 2:
+            key, cost = key[0], {key[1]: cost}
+        true = code_of(key, classes, "costs")
+        if isinstance(cost, Mapping):
+            for predicted, value in cost.items():
+                matrix[true, code_of(predicted, classes, "costs")] = _numbers(value, "costs")
+        else:
+            matrix[true] = _numbers(cost, "costs") * (np.arange(len(classes)) != true)
+    return matrix
+
+
+def prior_vector(priors: Priors, classes: Host) -> Host | None:
+    K = len(classes)
+    if priors is None:
+        return None
+    if isinstance(priors, str):
+        require(priors == "equal", "priors", '"equal", a sequence or a mapping by label', priors)
+        return np.full(K, 1 / K)
+    given: Any = priors
+    if hasattr(given, "to_dict") and set(given.index) == set(classes.tolist()):  # a pandas series
+        given = given.to_dict()
+    if isinstance(given, Mapping):
+        for label in given:
+            code_of(label, classes, "priors")
+        if lacking := [label for label in classes.tolist() if label not in given]:
+            raise DataError(
+                f"priors has no entry for class {listing(lacking)}. Give one per class."
+            )
+        given = [given[label] for label in classes.tolist()]
+    vector = _numbers(given, "priors")
+    require(vector.shape == (K,), "priors", f"one number for each of the {K} classes", priors)
+    valid = bool((vector >= 0).all() and abs(vector.sum() - 1) < 1e-5)
+    require(valid, "priors", "probabilities that sum to 1", priors)
+    normalised: Host = vector / vector.sum()
+    return normalised

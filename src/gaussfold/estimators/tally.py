@@ -1,0 +1,144 @@
+"""Everything that a model keeps from its training rows. Tallies of separate parts merge exactly."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gaussfold.core.accumulate import NotFiniteError, accumulate
+from gaussfold.core.backend import Host, Index, place
+from gaussfold.core.categories import count_levels
+from gaussfold.core.moments import Form, Moments, merge
+from gaussfold.core.notices import DataError, Notice, counted, listing
+from gaussfold.estimators.dataset import Dataset, Omissions, refuse_large_model
+from gaussfold.estimators.features import Layout
+from gaussfold.estimators.labels import positions_in, refuse_measurements, union
+
+
+@dataclass(frozen=True)
+class LevelCounts:
+    """The weight of each class at each level of a categorical column."""
+
+    levels: Host  # (L,), sorted
+    table: Host  # (K, L)
+
+    def widened(self, class_positions: Host, n_classes: int, levels: Host) -> "LevelCounts":
+        table = np.zeros((n_classes, len(levels)))
+        table[np.ix_(class_positions, positions_in(levels, self.levels))] = self.table
+        return LevelCounts(levels, table)
+
+
+@dataclass(frozen=True)
+class Tally:
+    layout: Layout
+    classes: Host
+    moments: Moments
+    categories: tuple[LevelCounts, ...]
+    omissions: Omissions
+
+    def among(self, classes: Host) -> "Tally":
+        """The same tally in a longer list of classes."""
+        positions, K = positions_in(classes, self.classes), len(classes)
+        categories = tuple(c.widened(positions, K, c.levels) for c in self.categories)
+        moments = self.moments.among_classes(positions, K)
+        return replace(self, classes=classes, moments=moments, categories=categories)
+
+
+def tally_with(data: Dataset, moments: Moments, rows: Index = slice(None)) -> Tally:
+    """Complete the moments of `rows` into their tally."""
+    sample, categories = data.sample, []
+    for column in data.features.categories:
+        weights = None if sample.weights is None else sample.weights[rows]
+        levels = column.classes
+        table = count_levels(
+            column.codes[rows], len(levels), sample.codes[rows], sample.n_classes, weights
+        )
+        categories.append(LevelCounts(levels, table))
+    return Tally(data.features.layout, data.classes, moments, tuple(categories), data.omissions)
+
+
+def tally_of(data: Dataset, form: Form) -> tuple[Tally, Dataset]:
+    """The tally, and the data with the rows marked that it had to leave out."""
+    refuse_large_model(data.sample, form)
+    # Rows that are already left out would not show their missing numbers in the sums.
+    if data.omissions.n_left_out or data.sample.weights is not None:
+        data = data.screened()
+    try:
+        moments = accumulate(data.sample, form)
+    except NotFiniteError:
+        data = data.screened()
+        moments = accumulate(data.sample, form)
+    return tally_with(data, moments), data
+
+
+def merge_tallies(a: Tally, b: Tally) -> Tally:
+    if a.moments.form != b.moments.form:
+        raise DataError("These models keep different moments. Merge models of the same kind.")
+    b = _in_layout(b, a.layout)
+    omissions = a.omissions + b.omissions
+    if not len(a.classes) or not len(b.classes):
+        return replace(a if len(a.classes) else b, omissions=omissions)
+    classes = union(a.classes, b.classes)
+    refuse_measurements(classes)
+    a, b = a.among(classes), b.among(classes)
+    categories = []
+    for pair in zip(a.categories, b.categories, strict=True):
+        levels, same = union(pair[0].levels, pair[1].levels), np.arange(len(classes))
+        one, two = (counts.widened(same, len(classes), levels).table for counts in pair)
+        categories.append(LevelCounts(levels, one + two))
+    moments = merge(a.moments, b.moments.mapped(lambda array: place(array, a.moments.mean)))
+    return Tally(a.layout, classes, moments, tuple(categories), omissions)
+
+
+def _in_layout(tally: Tally, layout: Layout) -> Tally:
+    """Put a tally's columns in the order of `layout`, matching them by name."""
+    own = tally.layout
+    if own == layout or (
+        None in (own.names, layout.names) and replace(own, names=layout.names) == layout
+    ):
+        return replace(tally, layout=layout)
+    if own.names and layout.names and set(own.names) == set(layout.names):
+        source = positions_in(np.array(own.names), np.array(layout.names))
+        numeric = positions_in(own.numeric, source[layout.numeric])
+        categorical = [source[position] for position in layout.categorical]
+        if (numeric >= 0).all() and set(categorical) == set(own.categorical):
+            moments = tally.moments.select_columns(numeric) if len(numeric) else tally.moments
+            categories = tuple(tally.categories[own.categorical.index(at)] for at in categorical)
+            omissions = replace(tally.omissions, per_column=tally.omissions.per_column[source])
+            return Tally(layout, tally.classes, moments, categories, omissions)
+    theirs, ours = (listing(map(one.name, range(one.n_features))) for one in (own, layout))
+    raise DataError(f"One part has the columns {ours}, and the other {theirs}. They must agree.")
+
+
+def omission_notices(
+    omissions: Omissions, layout: Layout, fitting: bool, strict: bool
+) -> list[Notice]:
+    if not omissions.n_left_out:
+        return []
+    worst = np.argsort(-omissions.per_column, kind="stable")[
+        : np.count_nonzero(omissions.per_column)
+    ]
+    causes = [f"{layout.name(at)!r} ({omissions.per_column[at]:,})" for at in worst[:5].tolist()]
+    causes += [f"{len(worst) - 5:,} more columns"] * (len(worst) > 5)
+    causes += [f"the label ({omissions.n_unlabelled:,})"] * (omissions.n_unlabelled > 0)
+    cause = (
+        f"{omissions.n_left_out:,} of {counted(omissions.n_rows, 'row')} "
+        f"{'has' if omissions.n_left_out == 1 else 'have'} a missing value, in {', '.join(causes)}"
+    )
+    if fitting and (strict or 2 * omissions.n_left_out > omissions.n_rows):
+        why = "strict allows none" if strict else "that is over half of them"
+        raise DataError(
+            f"{cause}, and {why}. Leave out those columns, impute them, or drop those rows."
+        )
+    what = "the fit and the scores" if fitting else "the scores"
+    columns = tuple(map(layout.name, worst.tolist()))
+    return [Notice("missing", f"{cause}: left out of {what}.", columns)]
+
+
+def refuse_empty(any_rows: bool | np.bool_) -> None:
+    if not any_rows:
+        raise DataError("There are no rows to fit: there are none, or every sample weight is zero.")
+
+
+def refuse_empty_data(data: Dataset, strict: bool) -> None:
+    omission_notices(data.omissions, data.features.layout, True, strict)
+    refuse_empty((data.sample.codes >= 0).any())
