@@ -34,6 +34,7 @@ needs_shared = pytest.mark.skipif(not DATA.is_dir(), reason="../shared is absent
     [
         (".", ["a", "b", "g[v]", "g[w]", "novelty-SAME", "Mass (g)"]),
         (". - g - novelty-SAME - mass.g", ["a", "b"]),
+        (".-g", ["a", "b", "novelty-SAME", "Mass (g)"]),
         (".-g-a", ["b", "novelty-SAME", "Mass (g)"]),
         ("novelty.SAME + `Mass (g)`", ["novelty-SAME", "Mass (g)"]),
         ("Novelty-same + Mass (g) - 1", ["novelty-SAME", "Mass (g)"]),
@@ -65,6 +66,12 @@ def test_values_and_missing_rows(convert):
     ]
     np.testing.assert_array_equal(X.to_numpy(), np.transpose(expected))
     assert y.to_list() == FRAME["y"].to_list()
+
+
+def test_pandas_categories_of_numbers():
+    data = pd.DataFrame({"y": [1, 2, 1], "dose": [10, 5, 20]}, dtype="category")
+    X, y = gf.model_frame(data, "y ~ .")
+    assert (X.columns, y.to_list()) == (["dose[10]", "dose[20]"], [1, 2, 1])
 
 
 def test_categories_can_stay_whole():

@@ -56,8 +56,12 @@ SAME_AS_IRIS = {
     "sep line": "sep=;\n" + GERMAN,
     "title": "Irises, 1936\n\n" + TEXT,
     "comments": "# made by a, b, c and d\n# today\n" + TEXT,
+    "export details": "Site,Gaspé,1935\nRows,150,in all\n" + TEXT,
+    "code fence": f"```csv\n{TEXT}```\n",
+    "invisible character": TEXT.replace("setosa", "setosa\u200b", 1),
     "groups above names": "Sepal,,Petal,,Kind\n" + TEXT,
     "units": lines(HEADER, "cm,cm,cm,cm,", *ROWS),
+    "no units": lines(HEADER, "-,-,-,-,", *ROWS),
     "blank rows": lines(HEADER, "", *ROWS[:9], "", ",,,,", "  ", *ROWS[9:], ",,,,"),
     "total": TEXT + "Total,458.6,563.7,179.9,\n",
     "notes": TEXT + "\nSource: Fisher\nChecked twice\n",
@@ -232,6 +236,11 @@ def test_the_description_says_what_was_found(tmp_path):
         "t.csv: text, encoding ascii, separated by semicolons, decimal comma, header in row 2, "
         "5 columns"
     )
+
+
+def test_an_empty_row_among_the_data_is_mentioned(read):
+    with pytest.warns(gf.GaussfoldWarning, match="first on line 3"):
+        assert read("a,b\n1,2\n,\nNA,NA\n").rows() == [(1, 2), (None, None)]
 
 
 def test_a_clean_file_raises_no_warning():

@@ -44,8 +44,10 @@ class Kind(Enum):
 
     @property
     def dtype(self) -> pl.DataType:
-        numeric = {Kind.EMPTY: pl.Null(), Kind.WHOLE: pl.Int64(), Kind.NUMBER: pl.Float64()}
-        return numeric.get(self, pl.String())
+        return _DTYPES.get(self) or pl.String()
+
+
+_DTYPES = {Kind.EMPTY: pl.Null(), Kind.WHOLE: pl.Int64(), Kind.NUMBER: pl.Float64()}
 
 
 def is_number(cell: str) -> bool:

@@ -77,7 +77,7 @@ class DelimitedTable(Table):
         self._delimiter = self._options.delimiter or find_delimiter(text)
         rows = list(islice(records(text, self._delimiter), lines_needed + _SAMPLE_ROWS))
         if not rows:
-            raise DataError("It is empty.")
+            raise DataError(f"{self.name} is empty.")
         scale = 1 if ended else self._file.estimated_bytes / len(head)
         self.estimated_rows = round(scale * count(head, "\n"))
         return rows[: footer_start(rows)] if ended else rows
@@ -154,6 +154,9 @@ class DelimitedTable(Table):
                     frame.columns = columns
                 else:
                     frame = self._typed(block, columns, first_row)
+                if frame.height < block.line_count and (line := block.empty_row_inside()):
+                    message = f"Rows without any cell were skipped, first on line {line:,}."
+                    self.note(Notice("empty_rows", message))
                 first_row += frame.height
                 yield frame
 

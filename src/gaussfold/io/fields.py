@@ -1,6 +1,7 @@
 """Splitting a block of delimited text into columns: quickly if it is regular, else with care."""
 
 import csv
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -77,6 +78,13 @@ class Block:
         """Columns of text, or an error that names the line at fault."""
         wanted = dict.fromkeys(positions, pl.String())
         return self.split_quickly(wanted) or self._split_carefully(positions)
+
+    def empty_row_inside(self) -> int | None:
+        """The line of the first row of bare delimiters that has data below it."""
+        bare = re.escape(self.delimiter).encode()
+        body = self.data.rstrip(b' \t\r\n"' + self.delimiter.encode())
+        found = re.search(rb"(?m)^" + bare + rb"+\r?$", body)
+        return found and self.first_line + body.count(b"\n", 0, found.start())
 
     def _split_carefully(self, positions: list[int]) -> Fields:
         text = self.data.decode()

@@ -18,7 +18,7 @@ from gaussfold.io.options import ReadOptions
 from gaussfold.io.table import FrameTable, Table
 from gaussfold.io.text_file import TextFile
 
-BATCH_CELLS = 4_000_000
+BATCH_CELLS = 8_000_000
 
 
 def _extra(module: str, extra: str, kind: str) -> Any:
@@ -122,14 +122,16 @@ class ParquetTable(Table):
         return ["Parquet"]
 
     def _batches(self, columns: list[str], as_written: bool) -> Iterator[pl.DataFrame]:
-        # A query for each slice, because one streaming query keeps the whole file mapped.
+        # polars maps every row group that a query touches, and a row group can be a gigabyte.
+        # So each query takes a slice of the rows, and of the columns too.
+        width = max(16, 2 * BATCH_CELLS // max(self.estimated_rows, 1))
+        groups = (columns[start : start + width] for start in range(0, len(columns), width))
+        queries = [self._scan.select(pl.selectors.by_name(group)) for group in groups]
         step = max(200, BATCH_CELLS // max(len(self.schema), 1))
         for start in range(0, self.estimated_rows, step):
             with _reading(self.name, "Parquet"):
-                frame = (
-                    self._scan.select(pl.selectors.by_name(columns)).slice(start, step).collect()
-                )
-            frame = frame[columns]
+                parts = [query.slice(start, step).collect() for query in queries]
+            frame = pl.DataFrame([column for part in parts for column in part])[columns]
             yield frame if as_written else _with_overrides(frame, self._options, self._as_labels)
 
 

@@ -126,7 +126,8 @@ def footer_start(rows: Sequence[Record]) -> int:
             break
         # A lone label can also be a row whose measurements are all missing.
         set_apart = row.line > rows[index - 1].last_line + 1
-        if is_total or set_apart or numbers_first or (len(row.cells) < width and " " in first):
+        is_remark = len(row.cells) < width and (" " in first or not first[0].isalnum())
+        if is_total or set_apart or numbers_first or is_remark:
             start = index
     return start
 
@@ -144,19 +145,21 @@ def _is_value(cell: str) -> bool:
 
 
 def _header_index(rows: Sequence[Record]) -> int:
-    usual_filled = median_high(row.filled for row in rows)
-    usual_width = median_high(len(row.cells) for row in rows)
+    # A blank first cell counts as filled: it is the header of R's row names.
+    fullness = [row.filled + (row.cells[0] == "" and all(row.cells[1:])) for row in rows]
+    usual, width = median_high(fullness), median_high(len(row.cells) for row in rows)
     broad = [
         index
         for index, row in enumerate(rows[:200])
-        if 2 * (row.filled + (row.cells[0] == "" and row.filled == usual_width - 1)) > usual_filled
-        and not (row.cells[0].startswith("#") and len(row.cells) != usual_width)
+        if 2 * fullness[index] > usual
+        and not (row.cells[0].startswith("#") and len(row.cells) != width)
     ] or [0]
-    # Of the rows of words above the first numbers, the fullest has the names: others group them.
-    for count, index in enumerate(broad[:4]):
-        if any(map(_is_value, rows[index].cells)):
-            return max(broad[: count or 1], key=lambda above: rows[above].filled)
-    return broad[0]
+    # Titles, export details and names of groups all have fewer cells than the names below them.
+    fullest = max(broad, key=fullness.__getitem__)
+    if fullest == broad[0] or any(map(_is_value, rows[fullest].cells)):
+        return broad[0]
+    above_numbers = any(any(map(is_number, row.cells)) for row in rows[fullest + 1 :][:3])
+    return fullest if above_numbers else broad[0]
 
 
 def _column(rows: Sequence[Record], position: int) -> list[str]:
@@ -170,18 +173,20 @@ def _is_data(row: Record, below: Sequence[Record]) -> bool:
     if not numbers:
         return False
     if words:
-        return all(cell in _column(below, position) for position, cell in words)
+        return any(cell in _column(below, position) for position, cell in words[:50])
     return numbers != [str(position) for position in range(len(numbers))]
 
 
 def _is_units(row: Record, below: Sequence[Record]) -> bool:
     if any(map(is_number, row.cells)):
         return False
+    if set(row.cells) <= {"-", ""}:
+        return True
     words = [i for i, cell in enumerate(row.cells) if cell and not _is_value(cell)]
     if not words or any(re.search(r"\d[.,]\d|^\d\d", row.cells[i]) for i in words):
         return False
     columns = (_column(below[:20], position) for position in words)
-    return len(words) > 1 and all(cells and all(map(_is_value, cells)) for cells in columns)
+    return row.filled > 1 and all(cells and all(map(_is_value, cells)) for cells in columns)
 
 
 def _has_row_names_without_header(names: list[str], body: Sequence[Record]) -> bool:

@@ -11,7 +11,7 @@ from gaussfold.core.notices import DataError, listing
 
 NUMBER = re.compile(r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?(?![\w.])", re.ASCII)
 WORD = re.compile(r"\.*\w[\w.]*")
-_HYPHENATED = re.compile(r"[\w.]+(?:-[\w.]+)+")
+_HYPHENATED = re.compile(r"\w[\w.]*(?:-\w[\w.]*)+")
 
 
 def _without_case(name: str) -> str:
@@ -68,7 +68,7 @@ class Names:
     def _could_be_arithmetic(self, spelling: str) -> bool:
         parts = re.split(r"[-+*/:]", spelling)
         return len(parts) > 1 and all(
-            part in self._columns or NUMBER.fullmatch(part) for part in parts
+            self.candidates(part) or NUMBER.fullmatch(part) for part in parts
         )
 
     @cached_property

@@ -18,7 +18,7 @@ from gaussfold.io.delimited import DelimitedTable
 from gaussfold.io.formats import ExcelTable, ParquetTable, read_statistics_file
 from gaussfold.io.options import ReadOptions
 from gaussfold.io.spellings import settle_spellings
-from gaussfold.io.table import FrameTable, StackedTable, Table, as_polars
+from gaussfold.io.table import FrameTable, StackedTable, Table
 from gaussfold.io.text_file import TextFile
 
 _MOST_LABELS = 1000  # A column with more values holds ids or free text.
@@ -70,7 +70,7 @@ def open_table(source: Any, **options: Any) -> Table:
     if not isinstance(source, str | os.PathLike):
         if options:
             raise DataError(f"The option {next(iter(options))!r} applies to files only.")
-        return source if isinstance(source, Table) else FrameTable(as_polars(source))
+        return source if isinstance(source, Table) else FrameTable(source)
     chosen, name = ReadOptions(**options), os.fspath(source)
     if name == "-":
         return _open_file(_spooled(sys.stdin.buffer), "standard input", chosen)

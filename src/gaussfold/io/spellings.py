@@ -8,9 +8,12 @@ import polars as pl
 
 from gaussfold.core.notices import Notice, counted, listing
 
+_INVISIBLE = dict.fromkeys(map(ord, "\0\u00ad\u200b\u200e\u200f\ufeff"))
+
 
 def _key(label: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", label).casefold().split()).removesuffix(".")
+    visible = label.translate(_INVISIBLE)
+    return " ".join(unicodedata.normalize("NFKC", visible).casefold().split()).removesuffix(".")
 
 
 def _groups(labels: Iterable[str]) -> dict[str, list[str]]:

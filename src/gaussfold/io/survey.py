@@ -126,6 +126,12 @@ class Survey:
                 f"The response {response!r} has {amount} different values, so it does not hold "
                 "classes; name another column, or set split, for example to 'median'."
             )
+        if not isinstance(found[0], str) and 20 < len(found) > tally.counts.total() / 10:
+            message = (
+                f"Each of the {len(found):,} values of {response!r} is a class; "
+                "if it is a measurement, set split, for example to 'median'."
+            )
+            self.notices.append(Notice("many_classes", message, columns=(response,)))
         return found
 
     def _spellings(self, name: str, tally: _Tally) -> list[str]:

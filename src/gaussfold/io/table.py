@@ -68,7 +68,7 @@ class Table(ABC):
         return stacked(frames)
 
     def no_rows(self) -> DataError:
-        return DataError(f"{self.name} has column names but no rows.")
+        return DataError(f"There are no rows in {self.name}, only column names.")
 
     def note(self, notice: Notice) -> None:
         add_once(self.notices, notice)
@@ -114,18 +114,23 @@ def as_polars(data: Any) -> pl.DataFrame:
 class FrameTable(Table):
     """A table that is already in memory."""
 
-    def __init__(self, frame: pl.DataFrame, name: str = "the table", kind: str = "") -> None:
+    def __init__(self, data: Any, name: str = "the table", kind: str = "data frame") -> None:
         super().__init__(name)
+        frame = as_polars(data)
         self._frame, self._kind = frame, kind
         self.estimated_rows = frame.height
         self.schema = {
             column.name: pl.Null() if column.null_count() == frame.height else column.dtype
             for column in frame
         }
+        if hasattr(data, "iloc"):
+            # pandas' categories can be numbers. They keep their type, in case they are the labels.
+            categories = (str(name) for name, dtype in data.dtypes.items() if dtype == "category")
+            self.schema |= dict.fromkeys(categories, pl.Categorical())
         self.exact = set(self.schema)
 
     def findings(self) -> list[str]:
-        return [self._kind or "data frame"]
+        return [self._kind]
 
     def _batches(self, columns: list[str], as_written: bool) -> Iterator[pl.DataFrame]:
         yield self._frame[columns]

@@ -50,13 +50,23 @@ class TextFile:
             stream.seek(0)
             usual_line_ends = b"\n" in start and not re.search(rb"\r[^\n]", start)
             if usual_line_ends and codecs.lookup(self.encoding).name in ("utf-8", "ascii"):
-                yield from iter(lambda: stream.read(size) + stream.readline(), b"")
+                yield from iter(lambda: self._whole_lines(stream, size), b"")
                 return
             with io.TextIOWrapper(stream, self.encoding) as text:
                 try:
                     yield from iter(lambda: (text.read(size) + text.readline()).encode(), b"")
                 except UnicodeError:
                     raise self.undecodable() from None
+
+    def _whole_lines(self, stream: BinaryIO, size: int) -> bytes:
+        if self.gzipped:
+            return stream.read(size) + stream.readline()
+        # Finding the end first saves copying the block.
+        start = stream.tell()
+        stream.seek(start + size)
+        size += len(stream.readline())
+        stream.seek(start)
+        return stream.read(size)
 
     def _detect_encoding(self) -> str:
         import chardet
