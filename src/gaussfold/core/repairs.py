@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from gaussfold.core.backend import Array, any_true, namespace, to_host
-from gaussfold.core.diagnosis import Diagnosis, Spreads
+from gaussfold.core.diagnosis import Diagnosis, Spreads, number_of
 from gaussfold.core.notices import DataError, Notice, listing
 from gaussfold.core.rules import Blend, Counts
 from gaussfold.core.settings import Names, Settings
@@ -166,7 +166,7 @@ def refuse_unusable(counts: Counts, spreads: Spreads, means: Array, settings: Se
             f"The values in {listing(map(names.column, sorted(names.flagged(extreme))))} are too "
             "large or too small to square. Rescale them to between 1e-140 and 1e140."
         )
-    if not settings.lenient and any_true(counts.total - counts.dof < 1.5):
+    if not settings.lenient and any_true(number_of(counts.present) < 2):
         only = listing(map(names.label, sorted(_classes(counts.present))))
         raise DataError(
             f"There is only one class, {only}, among the usable rows. "
@@ -191,8 +191,7 @@ def refuse_too_few_rows(counts: Counts, diagnosis: Diagnosis, settings: Settings
     """Without shrinkage or borrowing, a covariance needs as many spare rows as it has columns."""
     if settings.shrinks or settings.repairs_few_rows:
         return
-    xp = namespace(counts.size)
-    p = xp.sum(xp.astype(diagnosis.kept, xp.float64), axis=-1, keepdims=True)
+    p = number_of(diagnosis.kept)
     features = f"{np.max(to_host(p)):,.0f} features"
     remedy = (
         "Leave shrinkage and strict at their defaults, set shrinkage above 0 or use fewer features"

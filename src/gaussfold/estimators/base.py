@@ -16,7 +16,7 @@ from gaussfold.core.notices import DataError, Notice, listing, warn
 from gaussfold.core.posterior import log_probabilities, over_rows, probabilities
 from gaussfold.estimators import partitions, summary
 from gaussfold.estimators.boundary import Boundary
-from gaussfold.estimators.dataset import Dataset, dataset_of, refuse_if_too_large
+from gaussfold.estimators.dataset import NOTHING_TO_SCORE, Dataset, dataset_of, refuse_if_too_large
 from gaussfold.estimators.features import Features, features_like, first_features
 from gaussfold.estimators.fitted import Fitted
 from gaussfold.estimators.known import known_tally
@@ -150,6 +150,11 @@ class GaussianClassifier(ClassifierMixin, BaseEstimator):
         """Each repair that the fit made, and each row that it left out."""
         return self._solved.notices
 
+    @property
+    def design_(self) -> Any:
+        """The `Design` that the model was saved with, which codes raw tables; else None."""
+        return self._tally and self._fitted.design
+
     # Prediction
 
     def _features(self, X: Any) -> Features:
@@ -201,15 +206,21 @@ class GaussianClassifier(ClassifierMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy on the rows that have a label and every feature."""
-        data = dataset_of(self._features(X), y, sample_weight, whole=False).screened()
-        used, weights = data.sample.codes >= 0, data.sample.weights
-        if not used.any():
-            raise DataError(
-                "No row can be scored: each lacks its label or a feature, or has weight 0."
-            )
-        right = to_host(self._solved.decisions(data.features, self._cost_matrix()))
-        right = right == data.labels.among(self.classes_)
-        return float(np.average(right[used], weights=None if weights is None else weights[used]))
+        fitted, costs = self._solved, self._cost_matrix()
+
+        def count(part: partitions.Part, _: int = 0) -> Host:
+            data = dataset_of(self._features(part.X), part.y, part.weights, whole=False).screened()
+            used = (data.sample.codes >= 0) * (1.0 if part.weights is None else data.sample.weights)
+            decisions = to_host(fitted.decisions(data.features, costs))
+            return np.array([used @ (decisions == data.labels.among(self.classes_)), used.sum()])
+
+        if partitions.is_partitioned(X):
+            right, total = partitions.DaskParts(X, y, sample_weight).reduce(count, np.add)
+        else:
+            right, total = count(partitions.Part(X, y, sample_weight))
+        if not total:
+            raise DataError(NOTHING_TO_SCORE)
+        return float(right / total)
 
     @row_wise
     def log_density(self, X: Any) -> Array:
@@ -349,7 +360,8 @@ class PlainClassifier(GaussianClassifier):
         if classes is not None:
             tally = tally.among(union(tally.classes, encode(classes).classes))
         tally = merge_tallies(self._tally, tally) if earlier else tally
-        return self._holding(Fitted(tally, options), unwarned=True)
+        design = self.design_ if earlier else None
+        return self._holding(Fitted(tally, options, design=design), unwarned=True)
 
     def merge(self, other: "PlainClassifier") -> Self:
         """A new model of both models' rows together, under this one's options."""
@@ -359,8 +371,11 @@ class PlainClassifier(GaussianClassifier):
             "a fitted LDA, QDA, NaiveBayes or RDA",
             other,
         )
+        ours, theirs = self.design_, other.design_
+        design = ours.merged(theirs) if ours and theirs else ours or theirs
         tally = merge_tallies(self._counted_tally(), other._counted_tally())
-        return copy.copy(self)._holding(Fitted(tally, self._fitted.options), unwarned=True)
+        fitted = Fitted(tally, self._fitted.options, design=design)
+        return copy.copy(self)._holding(fitted, unwarned=True)
 
     def _counted_tally(self) -> Tally:
         if self._tally and self._fitted.known:

@@ -16,6 +16,7 @@ from gaussfold.core.settings import Names
 from gaussfold.estimators.features import Features, Layout
 from gaussfold.estimators.labels import Labels, as_vector, encode, refuse_measurements
 
+NOTHING_TO_SCORE = "No row can be scored: each lacks its label or a feature, or has weight 0."
 _WORKING_COPIES = 6  # of the scatter, at the peak of a fit
 
 

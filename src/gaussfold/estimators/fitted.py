@@ -33,6 +33,7 @@ class Fitted:
     lenient: bool = False
     surface: Any = None  # the record of any tuning
     steps: Table | None = None  # and of any selection
+    design: Any = None  # the formula's `Design`, if the model came from a file that has one
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "scorer"}

@@ -11,7 +11,7 @@ from gaussfold.core.backend import Array, Host, block_length, namespace, put, sl
 from gaussfold.core.notices import DataError, Notice, listing
 from gaussfold.core.posterior import by_blocks, decide, log_probabilities, probabilities
 from gaussfold.core.threads import map_blocks
-from gaussfold.estimators.dataset import Dataset
+from gaussfold.estimators.dataset import NOTHING_TO_SCORE, Dataset
 from gaussfold.estimators.fitted import Fitted
 from gaussfold.estimators.labels import Labels, positions_in
 from gaussfold.evaluation.scores import Losses, Scores
@@ -143,9 +143,7 @@ class Evaluation(Scores):
         """Each row's fold, where k folds partition the rows. It can be passed as `cv`."""
         self.n = int(np.count_nonzero(predictions.codes >= 0))
         if not self.n:
-            raise DataError(
-                "No row can be scored: each lacks its label or a feature, or has weight 0."
-            )
+            raise DataError(NOTHING_TO_SCORE)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"model": self.model, "_model": None}

@@ -11,6 +11,7 @@ from gaussfold.core.backend import Host
 from gaussfold.core.display import Part
 from gaussfold.core.notices import DataError, Notice
 from gaussfold.core.posterior import log_probabilities, probabilities
+from gaussfold.estimators.dataset import NOTHING_TO_SCORE
 from gaussfold.estimators.labels import Labels
 from gaussfold.evaluation.result import Predictions
 from gaussfold.evaluation.scores import Losses, Scores, ratio
@@ -116,9 +117,7 @@ class StreamedEvaluation(Scores):
         self.method, self.notices, self.model = method, notices, model
         self.cross_validated = cross_validated
         if not self.n:
-            raise DataError(
-                "No row can be scored: each lacks its label or a feature, or has weight 0."
-            )
+            raise DataError(NOTHING_TO_SCORE)
 
     def _ranked(self, code: int) -> tuple[Host, Host]:
         rankings = self._totals.rankings
