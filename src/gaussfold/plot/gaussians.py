@@ -1,0 +1,134 @@
+"""The fitted Gaussians themselves: as ellipses, as contours and one feature at a time."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patheffects import withStroke
+
+from gaussfold.core.backend import to_host
+from gaussfold.core.notices import DataError
+from gaussfold.estimators.base import GaussianClassifier
+from gaussfold.estimators.options import is_fraction, require
+from gaussfold.plot.frame import Entry, axes, class_entries, finish, line_entry
+from gaussfold.plot.marks import (
+    draw_histograms,
+    draw_means,
+    draw_points,
+    ellipse,
+    label_axes,
+    present_codes,
+)
+from gaussfold.plot.regions import crossings, draw_cuts, grid_lines
+from gaussfold.plot.rows import Rows, by_separation, fitted_of, position_of, require_plane
+from gaussfold.plot.style import class_name, colour, dash
+
+_HALO = withStroke(linewidth=2.6, foreground="white", alpha=0.7)  # to stand out from dense points
+
+
+def draw_ellipses(
+    ax: Axes, model: GaussianClassifier, probability: float, colours: Sequence[str], **style: Any
+) -> Entry:
+    valid = is_fraction(probability) and 0 < probability < 1
+    require(valid, "probability", "between 0 and 1", probability)
+    style = {"linestyle": "--", "linewidth": 1.4, **style}
+    for code, own in zip(present_codes(model._solved), colours, strict=True):
+        x, y = ellipse(model, code, probability).T
+        ax.plot(x, y, color=own, zorder=4, gid="ellipse", path_effects=[_HALO], **style)
+    return line_entry(f"{100 * probability:.4g}% of a class", **style)
+
+
+def _class_lines(model: GaussianClassifier, dashed: bool = False) -> list[Entry]:
+    labels = model.classes_.tolist()
+    return class_entries(
+        line_entry(
+            class_name(labels[code]), color=colour(code), linestyle=dash(code) if dashed else "-"
+        )
+        for code in present_codes(model._solved)
+    )
+
+
+def ellipses(
+    model: GaussianClassifier, probability: float = 0.5, *, ax: Axes | None = None
+) -> Axes:
+    """Each class's mean, and the ellipse that holds `probability` of its Gaussian."""
+    fitted = fitted_of(model)
+    require_plane(fitted.tally.layout, "ellipses")
+    ax, codes = axes(ax), present_codes(fitted)
+    colours = list(map(colour, codes))
+    entries = _class_lines(model)
+    entries.append(draw_means(ax, to_host(model.means_)[codes], colours))
+    entries.append(draw_ellipses(ax, model, probability, colours))
+    label_axes(ax, fitted.tally.layout.numeric_names())
+    return finish(ax, entries)
+
+
+def contours(
+    model: GaussianClassifier,
+    X: Any = None,
+    y: Any = None,
+    *,
+    probabilities: Sequence[float] = (0.25, 0.5, 0.75, 0.95),
+    ax: Axes | None = None,
+) -> Axes:
+    """The contours of each class's density that enclose these probabilities, over any rows."""
+    fitted = fitted_of(model)
+    require_plane(fitted.tally.layout, "contours")
+    rows = None if X is None else Rows.read(X, y, model)
+    ax, codes = axes(ax), present_codes(fitted)
+    entries = [] if rows is None else draw_points(ax, rows, rows.values(rows.shown), scale=0.7)
+    entries = entries or _class_lines(model)
+    widths = np.geomspace(1.8, 0.5, len(probabilities))
+    for probability, width in zip(sorted(probabilities), widths, strict=True):
+        style = {"linestyle": "-", "linewidth": width}
+        entries.append(draw_ellipses(ax, model, probability, list(map(colour, codes)), **style))
+    label_axes(ax, fitted.tally.layout.numeric_names())
+    return finish(ax, entries, note="" if rows is None else rows.note())
+
+
+def densities(
+    model: GaussianClassifier,
+    X: Any = None,
+    y: Any = None,
+    feature: str | int | None = None,
+    *,
+    ax: Axes | None = None,
+) -> Axes:
+    """Each class's Gaussian along one feature, times its prior, over histograms of any rows.
+
+    By default the feature is the one that best separates the class means. If it is the model's
+    only feature, the boundaries are drawn too.
+    """
+    fitted = fitted_of(model)
+    layout, codes = fitted.tally.layout, present_codes(fitted)
+    names = layout.numeric_names()
+    if not names:
+        raise DataError("The model has no numeric feature to draw. Use confusion or roc.")
+    at = by_separation(model)[0] if feature is None else position_of(feature, names)
+    means, priors = to_host(model.means_)[:, at], to_host(model.priors_)
+    spreads = np.sqrt(to_host(model.variances_)[:, at])
+    if not (spreads[codes] > 0).all():
+        raise DataError(f"{names[at]!r} does not vary, so it has no density. Choose another.")
+    rows = None if X is None else Rows.read(X, y, model)
+
+    ax, title, note = axes(ax), "", ""
+    deviations = np.linspace(-3.6, 3.6, 181)
+    for code in codes:
+        heights = np.exp(-(deviations**2) / 2) * priors[code] / spreads[code] / np.sqrt(2 * np.pi)
+        x = means[code] + spreads[code] * deviations
+        ax.plot(x, heights, color=colour(code), linestyle=dash(code), gid="density")
+    if rows is not None:
+        areas = np.append(priors, np.zeros(len(rows.classes))) if rows.is_labelled else np.ones(1)
+        values = rows.columns([at]).values(rows.usable)[:, 0]
+        draw_histograms(ax, rows, values, areas, outline=False)
+        note = rows.note(thinned=False)
+    entries = _class_lines(model, dashed=True)
+    if len(names) == 1 and not layout.categorical:
+        path = grid_lines(fitted, 0, ax.get_xlim())[:, None]
+        entries += draw_cuts(ax, crossings(fitted, path)[:, 0])
+        if rows is not None and rows.is_labelled:
+            title = rows.error_rate(rows.errors(fitted))
+    ax.set_ylim(bottom=0)
+    label_axes(ax, [names[at], "density × prior"])
+    return finish(ax, entries, title=title, note=note)

@@ -1,0 +1,149 @@
+"""The marks that several figures share: points, means, ellipses and histograms."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from gaussfold.core.backend import Host, to_host
+from gaussfold.estimators.base import GaussianClassifier
+from gaussfold.estimators.fitted import Fitted
+from gaussfold.plot.frame import Entry, class_entries, line_entry
+from gaussfold.plot.rows import Rows
+from gaussfold.plot.style import GREY, INK, class_name, colour, marker, marker_area, plain
+
+_MOST_VECTOR_POINTS = 1500
+_LAYER = 500  # points
+
+
+def label_axes(ax: Axes, names: Sequence[str]) -> None:
+    ax.set_xlabel(plain(names[0], 48))
+    ax.set_ylabel(plain(names[1], 40))
+
+
+def draw_points(
+    ax: Axes,
+    rows: Rows,
+    xy: Host,
+    wrong: Host | None = None,
+    colours: Host | None = None,
+    scale: float = 1.0,
+) -> list[Entry]:
+    """Scatter `rows.shown` at `xy`. `wrong` covers all rows; `colours` only those shown."""
+    codes, n = rows.codes[rows.shown], len(rows.shown)
+    area = scale * float(np.clip(420 / np.sqrt(n), 7, 30))
+    outlined = np.zeros(n, bool) if wrong is None else wrong[rows.shown]
+    present = np.unique(codes).tolist()
+
+    def own_colour(code: int) -> str:
+        return colour(code) if rows.is_labelled and colours is None else GREY
+
+    # Classes take turns, so that the last does not bury the others.
+    n_layers = max(min(n // _LAYER, 40 // len(present)), 1)
+    for layer in range(n_layers):
+        for code in present:
+            some = np.flatnonzero(codes == code)[layer::n_layers]
+            ax.scatter(
+                xy[some, 0],
+                xy[some, 1],
+                s=area * marker_area(code),
+                marker=marker(code),
+                facecolors=own_colour(code) if colours is None else colours[some],
+                edgecolors="white",
+                linewidths=area / 70,
+                zorder=2,
+                rasterized=n > _MOST_VECTOR_POINTS,
+                gid="points",
+            )
+    entries = class_entries(
+        line_entry(
+            class_name(rows.classes[code]),
+            marker=marker(code),
+            color=own_colour(code),
+            linestyle="none",
+        )
+        for code in present
+        if rows.is_labelled
+    )
+    if outlined.any():
+        ax.scatter(
+            xy[outlined, 0],
+            xy[outlined, 1],
+            s=area * (2.8 if n <= 150 else 2.0),
+            facecolors="none",
+            edgecolors=INK,
+            linewidths=np.sqrt(area) / 8,
+            zorder=2,
+            rasterized=n > _MOST_VECTOR_POINTS,
+            gid="errors",
+        )
+        ring = {"marker": "o", "markersize": 9, "fillstyle": "none", "markeredgewidth": 0.8}
+        entries.append(line_entry("misclassified", linestyle="none", **ring))
+    return entries
+
+
+def present_codes(fitted: Fitted) -> list[int]:
+    """The classes that had rows to fit to."""
+    return list(np.flatnonzero(to_host(fitted.solution.gaussians.present)).tolist())
+
+
+def draw_means(ax: Axes, means: Host, colours: Sequence[str], scale: float = 1.0) -> Entry:
+    style: dict[str, Any] = {"marker": "X", "zorder": 5}
+    ax.scatter(
+        means[:, 0],
+        means[:, 1],
+        s=130 * scale,
+        c=list(colours),
+        edgecolors=INK,
+        linewidths=1,
+        gid="means",
+        **style,
+    )
+    return line_entry(
+        "class mean", linestyle="none", markersize=9, markerfacecolor="white", **style
+    )
+
+
+def ellipse(model: GaussianClassifier, code: int, probability: float) -> Host:
+    """The outline (m, 2) of the smallest region with this much of a class's probability."""
+    matrices = to_host(model._covariances())
+    covariance = matrices[min(code, len(matrices) - 1)]
+    # From the deviations and the correlation, so that no difference in scale matters.
+    spread = np.sqrt(covariance.diagonal())
+    correlation = covariance[0, 1] / spread[0] / spread[1] if spread.all() else 0.0
+    angles = np.linspace(0, 2 * np.pi, 181)
+    unit = np.cos(angles[:, None] - [0, np.arccos(np.clip(correlation, -1, 1))])
+    outline: Host = (
+        to_host(model.means_)[code] + np.sqrt(-2 * np.log1p(-probability)) * spread * unit
+    )
+    return outline
+
+
+def draw_histograms(ax: Axes, rows: Rows, values: Host, areas: Host, outline: bool) -> None:
+    """One for each class, of the usable rows' `values`, enclosing that class's area."""
+    codes = rows.codes[rows.usable]
+    centre = float(values[0])
+    n_bins = int(np.clip(1.6 * np.sqrt(len(values)), 10, 80))
+    edges = bin_edges(values - centre, n_bins)
+    for code in np.unique(codes).tolist():
+        counts = np.histogram(values[codes == code] - centre, edges)[0]
+        heights = counts / counts.sum() * areas[code] / (edges[1] - edges[0])
+        first, last = np.flatnonzero(counts)[[0, -1]]
+        steps = heights[first : last + 1], edges[first : last + 2] + centre
+        own = colour(code) if rows.is_labelled else GREY
+        ax.stairs(*steps, fill=True, color=own, alpha=0.25, linewidth=0, gid="histogram")
+        if outline:
+            ax.stairs(*steps, color=own, linewidth=1.2)
+
+
+def bin_edges(values: Host, most: int) -> Host:
+    """Rounded values get bins that each hold equally many possible ones, so no comb appears."""
+    low, span = values.min(), float(np.ptp(values))
+    if span == 0:
+        return np.array([low - 0.5, low + 0.5])
+    gaps = np.diff(np.unique(values[:: len(values) // 10_000 + 1]))
+    step = float(gaps[gaps > 1e-6 * span].min(initial=span))
+    width = step * np.ceil(span / most / step)
+    edges: Host = low - step / 2 + width * np.arange(int((span + step / 2) / width) + 2)
+    return edges

@@ -1,0 +1,127 @@
+"""Rows in the plane of two features: by class, by region and by posterior."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
+
+from gaussfold.core.backend import Host, take_rows, to_host
+from gaussfold.core.notices import DataError, listing
+from gaussfold.core.posterior import probabilities
+from gaussfold.estimators.base import GaussianClassifier
+from gaussfold.estimators.fitted import Fitted
+from gaussfold.estimators.labels import positions_in
+from gaussfold.evaluation.result import Evaluation
+from gaussfold.evaluation.scores import Scores
+from gaussfold.plot.frame import Entry, axes, colour_bar, finish
+from gaussfold.plot.gaussians import draw_ellipses
+from gaussfold.plot.marks import draw_means, draw_points, label_axes, present_codes
+from gaussfold.plot.regions import draw_regions
+from gaussfold.plot.rows import Rows, fitted_of, require_plane
+from gaussfold.plot.style import INK, RED_TO_BLUE, class_name, colour, plain
+
+
+def points(X: Any, y: Any = None, *, ax: Axes | None = None) -> Axes:
+    """Scatter two features, with a colour and a marker for each class."""
+    rows = Rows.read(X, y)
+    require_plane(rows.features.layout, "points")
+    ax = axes(ax)
+    label_axes(ax, rows.names)
+    return finish(ax, draw_points(ax, rows, rows.values(rows.shown)), note=rows.note())
+
+
+def draw_partition(
+    ax: Axes, fitted: Fitted, rows: Rows, wrong: Host | None, scale: float = 1.0
+) -> list[Entry]:
+    codes = present_codes(fitted)
+    means = to_host(fitted.tally.moments.mean)[codes]
+    entries = draw_points(ax, rows, rows.values(rows.shown), wrong, scale=scale)
+    entries.append(draw_means(ax, means, list(map(colour, codes)), scale))
+    entries.append(draw_regions(ax, fitted))
+    label_axes(ax, rows.names)
+    return entries
+
+
+def partition(model: GaussianClassifier, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
+    """Shade where a model of two features predicts each class, under its costs or threshold.
+
+    The class means are crosses, and the rows that it misclassifies are ringed and counted. Limits
+    that are already set on `ax` are kept.
+    """
+    fitted = fitted_of(model)
+    layout = fitted.tally.layout
+    if layout.categorical:
+        raise DataError(
+            f"The regions differ at each level of {listing(map(layout.name, layout.categorical))}. "
+            "Fit to two numeric features, or use pairs."
+        )
+    require_plane(layout, "partition")
+    rows = Rows.read(X, y, model)
+    wrong = rows.errors(fitted) if rows.is_labelled else None
+    ax = axes(ax)
+    entries = draw_partition(ax, fitted, rows, wrong)
+    title = "" if wrong is None else rows.error_rate(wrong)
+    return finish(ax, entries, title=title, note=rows.note())
+
+
+def _shades(proba: Host, classes: Host, positive: Any, rows: Rows) -> tuple[Host, str]:
+    """The posterior that colours each shown row, and its name."""
+    if len(classes) == 2:
+        return proba[:, classes.tolist().index(positive)], f"P({class_name(positive, 16)} | x)"
+    if not rows.is_labelled:
+        return proba.max(axis=1), "highest posterior"
+    true = positions_in(classes, np.fromiter(rows.classes, object))[rows.codes[rows.shown]]
+    return np.where(true < 0, 0, proba[np.arange(len(true)), true]), "P(true class | x)"
+
+
+def posteriors(
+    result_or_model: Scores | GaussianClassifier,
+    X: Any,
+    y: Any = None,
+    *,
+    probability: float = 0.5,
+    ax: Axes | None = None,
+) -> Axes:
+    """Mark each row by its true class, and colour it by its posterior: red 0, purple 0.5, blue 1.
+
+    That is the posterior of the positive class if there are two, else of the true class. A result
+    gives its own held-out posteriors and labels, for the X that it came from. Each class has a
+    cross at its mean and a dashed ellipse that holds `probability` of its Gaussian.
+    """
+    result = result_or_model if isinstance(result_or_model, Scores) else None
+    if result is not None and not isinstance(result, Evaluation):
+        raise DataError("A streamed result keeps no posteriors. Give its .model and some rows.")
+    model: Any = result_or_model if result is None else result.model
+    fitted = fitted_of(model)
+    require_plane(fitted.tally.layout, "posteriors")
+    rows = Rows.read(X, result.y if y is None and result is not None else y, model)
+    if result is None:
+        classes, positive, title = model.classes_, model.classes_.tolist()[-1], ""
+        proba = to_host(fitted.scores(rows.features, probabilities)).T[rows.shown]
+    elif len(result.scored) == len(rows.codes):
+        classes, positive = result.classes, result.positive
+        title = f"Posteriors: {plain(result.method.split(',')[0], 48)}"
+        proba = to_host(take_rows(result.proba, rows.shown))
+    else:
+        raise DataError(
+            f"The result has {len(result.scored):,} rows and X has {len(rows.codes):,}. "
+            "Give the X that the result came from."
+        )
+    shades, meaning = _shades(proba, classes, positive, rows)
+    colours = ScalarMappable(Normalize(0, 1), RED_TO_BLUE.with_extremes(bad="#bbbbbb"))
+
+    ax, codes, two = axes(ax), present_codes(fitted), len(classes) == 2
+    labels = model.classes_.tolist()
+    ends = [("#0000ff" if labels[k] == positive else "#ff0000") if two else INK for k in codes]
+    entries = draw_points(
+        ax, rows, rows.values(rows.shown), colours=colours.to_rgba(shades), scale=1.2
+    )
+    entries.append(draw_means(ax, to_host(model.means_)[codes], ends if two else ["white"]))
+    entries.append(draw_ellipses(ax, model, probability, ends))
+    # The bar takes what height the legend leaves.
+    bar = colour_bar(ax, colours, meaning, float(np.clip(0.9 - 0.055 * len(entries), 0.12, 0.5)))
+    bar.set_yticks([0, 0.5, 1])
+    label_axes(ax, rows.names)
+    return finish(ax, entries, title=title, note=rows.note())

@@ -1,0 +1,150 @@
+"""Decision regions and their edges, traced from the model's own scores."""
+
+from collections.abc import Callable, Iterator
+from itertools import combinations
+
+import numpy as np
+from contourpy import LineType, contour_generator
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from scipy.special import logsumexp
+
+from gaussfold.core.backend import Host, to_host
+from gaussfold.core.parameters import variances
+from gaussfold.estimators.features import Features
+from gaussfold.estimators.fitted import Fitted
+from gaussfold.plot.frame import Entry, line_entry
+from gaussfold.plot.style import INK, colour
+
+_GRID_LINES = 240
+_REFINEMENTS = 4
+_HUGE = 1e100  # stands for the infinite merit of a class that is never or always chosen
+
+
+def merits(fitted: Fitted, points: Host) -> Host:
+    """(K, m): the class with the highest is predicted. Unlike posteriors, these never saturate."""
+    scores = to_host(fitted.scores(Features(fitted.tally.layout, points)))
+    costs = fitted.options.cost_matrix(fitted.tally.classes)
+    if costs is not None:
+        regrets = costs - costs.min(axis=1, keepdims=True)
+        with np.errstate(divide="ignore"):
+            scores = -np.array([logsumexp(scores + np.log(r)[:, None], axis=0) for r in regrets.T])
+    bounded: Host = np.clip(scores, -_HUGE, _HUGE)
+    return bounded
+
+
+def _roots(gap: Callable[[Host], Host], a: Host, b: Host) -> Host:
+    """The zero of `gap` between each pair of points, by false position."""
+    at_a, at_b = gap(a), gap(b)
+    for _ in range(_REFINEMENTS):
+        share = np.divide(at_a, at_a - at_b, out=np.zeros_like(at_a), where=at_a != at_b)
+        root: Host = a + np.clip(share, 0, 1)[:, None] * (b - a)
+        value = gap(root)
+        beside_a = np.sign(value) == np.sign(at_a)
+        a, at_a = np.where(beside_a[:, None], root, a), np.where(beside_a, value, at_a)
+        b, at_b = np.where(beside_a[:, None], b, root), np.where(beside_a, at_b, value)
+    return root
+
+
+def _gap(fitted: Fitted, first: int, second: int) -> Callable[[Host], Host]:
+    def gap(points: Host) -> Host:
+        values = merits(fitted, points)
+        difference: Host = values[second] - values[first]
+        return difference
+
+    return gap
+
+
+def grid_lines(fitted: Fitted, feature: int, limits: tuple[float, float]) -> Host:
+    """Evenly spaced, with more around any class that is too narrow for that spacing."""
+    low, high = sorted(limits)
+    means = to_host(fitted.tally.moments.mean)[:, feature]
+    spreads = np.sqrt(to_host(variances(fitted.tally.moments, fitted.solution))[:, feature])
+    lines = [np.linspace(low, high, _GRID_LINES)]
+    for mean, spread in np.broadcast(means, spreads):
+        if 0 < spread < 4 * (high - low) / _GRID_LINES and len(lines) <= 10:
+            lines.append(np.clip(mean + spread * np.linspace(-8, 8, 49), low, high))
+    return np.unique(np.concatenate(lines))
+
+
+def crossings(fitted: Fitted, path: Host) -> Host:
+    """The points at which the prediction changes along a path (m, p)."""
+    winners = merits(fitted, path).argmax(axis=0)
+    found = [
+        _roots(_gap(fitted, winners[i], winners[i + 1]), path[i : i + 1], path[i + 1 : i + 2])
+        for i in np.flatnonzero(np.diff(winners))
+    ]
+    return np.concatenate([path[:0], *found])
+
+
+def _lead(values: Host, code: int, *ignored: int) -> Host:
+    """How far a class is ahead of the best other."""
+    others = np.delete(values, [code, *ignored], axis=0)
+    lead: Host = values[code] - others.max(axis=0, initial=-2 * _HUGE)
+    return lead
+
+
+def _where_positive(line: Host, lead: Host) -> Iterator[Host]:
+    """The stretches of a line on which `lead` is positive, each cut where that crosses zero."""
+
+    def cut(inside: int, outside: int) -> list[Host]:
+        if not 0 <= outside < len(line):
+            return []
+        share = lead[inside] / (lead[inside] - lead[outside])
+        return [line[inside] + share * (line[outside] - line[inside])]
+
+    changes = np.flatnonzero(np.diff(lead >= 0, prepend=False, append=False))
+    for start, stop in changes.reshape(-1, 2).tolist():
+        yield np.vstack([*cut(start, start - 1), line[start:stop], *cut(stop - 1, stop)])
+
+
+def _neighbours(winners: Host) -> set[tuple[int, int]]:
+    """The pairs of classes that win at corners of one grid cell."""
+    corners = winners[:-1, :-1], winners[:-1, 1:], winners[1:, :-1], winners[1:, 1:]
+    return {
+        (min(pair), max(pair))
+        for a, b in combinations(corners, 2)
+        for pair in zip(a[a != b].tolist(), b[a != b].tolist(), strict=True)
+    }
+
+
+def _edges(fitted: Fitted, xs: Host, ys: Host, values: Host) -> Iterator[Host]:
+    """The grid only finds each edge: its vertices are then moved onto the exact boundary."""
+
+    def nodes(indices: Host) -> Host:
+        columns, rows = indices.astype(int).T
+        return np.column_stack([xs[columns], ys[rows]])
+
+    for first, second in sorted(_neighbours(values.argmax(axis=0))):
+        tracer = contour_generator(z=values[second] - values[first], line_type=LineType.Separate)
+        for traced in tracer.lines(0.0):
+            indices = np.round(np.asarray(traced), 9)
+            ends = nodes(np.floor(indices)), nodes(np.ceil(indices))
+            line = _roots(_gap(fitted, first, second), *ends)
+            yield from _where_positive(line, _lead(merits(fitted, line), first, second))
+
+
+def draw_regions(ax: Axes, fitted: Fitted) -> Entry:
+    """Shade the whole of the current view, and keep that view."""
+    x_limits, y_limits = ax.get_xlim(), ax.get_ylim()
+    xs, ys = grid_lines(fitted, 0, x_limits), grid_lines(fitted, 1, y_limits)
+    points = np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2)
+    values = merits(fitted, points).reshape(-1, len(ys), len(xs))
+    for code in np.unique(values.argmax(axis=0)).tolist():
+        shade = ax.contourf(
+            xs, ys, _lead(values, code), [0, 4 * _HUGE], colors=[colour(code)], alpha=0.16, zorder=0
+        )
+        shade.set(gid=f"region-{code}", antialiased=True, linewidth=0)
+    edges = list(_edges(fitted, xs, ys, values))
+    lines = LineCollection(edges, colors=INK, linewidths=0.9, capstyle="round", zorder=3)
+    lines.set_gid("boundary")
+    ax.add_collection(lines, autolim=False)
+    ax.set(xlim=x_limits, ylim=y_limits)
+    return line_entry("boundary", linewidth=0.9)
+
+
+def draw_cuts(ax: Axes, positions: Host) -> list[Entry]:
+    """The boundaries on a single axis."""
+    for position in positions.tolist():
+        ax.axvline(position, color=INK, linewidth=0.9, gid="boundary")
+    return [line_entry("boundary", linewidth=0.9)] if len(positions) else []

@@ -1,0 +1,52 @@
+"""The colours, markers and text that all figures share."""
+
+from numbers import Real
+from typing import Any
+
+from matplotlib.colors import LinearSegmentedColormap
+
+from gaussfold.core.display import printable
+
+INK, GREY = "#1a1a1a", "#666666"
+RED_TO_BLUE = LinearSegmentedColormap.from_list("red_to_blue", ["#ff0000", "#0000ff"], N=255)
+
+# From the colour-blind-safe palettes of Okabe and Ito, then of Paul Tol. No ten colours are
+# distinct to everyone, so each class also has a marker and a dash.
+_COLOURS = (
+    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"),
+    *("#332288", "#999933", "#882255", "#888888"),
+)
+_MARKERS = "o^sDv<>ph*"
+_DASHES = ("-", "--", "-.")
+_LONGEST_NAME = 32
+
+
+def colour(code: int) -> str:
+    return _COLOURS[code % len(_COLOURS)]
+
+
+def marker(code: int) -> str:
+    """Shifted at each round of the colours, so that a hundred classes all differ."""
+    return _MARKERS[(code + code // len(_COLOURS)) % len(_MARKERS)]
+
+
+def marker_area(code: int) -> float:
+    """What makes the markers look equally large."""
+    return {"*": 1.9, "s": 0.85, "D": 0.75, "o": 1.0, "h": 1.15}.get(marker(code), 1.3)
+
+
+def dash(code: int) -> Any:
+    return _DASHES[code // 4 % len(_DASHES)]
+
+
+def plain(name: Any, longest: int = _LONGEST_NAME) -> str:
+    """A user's name as matplotlib will show it literally. A long one loses its middle."""
+    text = printable(str(name))
+    if len(text) > longest:
+        text = f"{text[: longest // 2]}…{text[1 - longest // 2 :]}"
+    return text.replace("$", r"\$")
+
+
+def class_name(label: Any, longest: int = _LONGEST_NAME) -> str:
+    """A bare number would not read as a class."""
+    return plain(f"class {label}" if isinstance(label, Real) else label, longest)
