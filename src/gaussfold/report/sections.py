@@ -1,0 +1,169 @@
+"""What each section of a report holds: paragraphs, tables and pictures."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from gaussfold.analysis.box_m import BoxM
+from gaussfold.analysis.canonical import Canonical
+from gaussfold.core.backend import take_rows, to_host
+from gaussfold.core.display import Part, Table
+from gaussfold.core.notices import DataError, counted
+from gaussfold.estimators import summary
+from gaussfold.estimators.base import GaussianClassifier
+from gaussfold.estimators.dataset import one_per_row
+from gaussfold.evaluation.comparison import Comparison
+from gaussfold.evaluation.permutation import PermutationTest
+from gaussfold.evaluation.result import Evaluation
+from gaussfold.evaluation.scores import Scores
+from gaussfold.evaluation.totals import StreamedEvaluation
+from gaussfold.report import figures
+from gaussfold.report.figures import Picture
+
+Extra: TypeAlias = PermutationTest | Canonical | BoxM | Comparison
+
+_DOUBTFUL_ROWS, _MOST_LISTED_FEATURES = 10, 4
+_EXTRA_TITLES = {
+    PermutationTest: "Permutation test",
+    Canonical: "Canonical analysis",
+    BoxM: "Equality of covariances",
+    Comparison: "Comparison of models",
+}
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    parts: list[Part | Picture]
+    style: str = ""
+
+    @property
+    def runs(self) -> list[list[Part | Picture]]:
+        """Neighbours of one kind, which can stand side by side."""
+        return [list(run) for _, run in groupby(self.parts, type)]
+
+
+def default_title(result: Scores | Comparison) -> str:
+    if isinstance(result, Comparison):
+        return _EXTRA_TITLES[Comparison]
+    if isinstance(result.model, GaussianClassifier):
+        return summary.model_name(result.model._solved)
+    return type(result.model).__name__
+
+
+def lead(result: Scores | Comparison, held_out: bool) -> str:
+    """The finding, in one sentence."""
+    if isinstance(result, Comparison):
+        return str(result.summary_parts()[0])
+    if not held_out:
+        return (
+            f"Accuracy {result.accuracy:.1%} on the {counted(result.n, 'row')} that the model was "
+            "fitted to, which is optimistic."
+        )
+    low, high = result.interval()
+    return (
+        f"Accuracy {result.accuracy:.1%} (95% interval {low:.1%} to {high:.1%}) on "
+        f"{counted(result.n, 'row')}: {result.method}."
+    )
+
+
+def data_used(sentences: Sequence[str], result: Scores) -> Section:
+    sizes = result.confusion.sum(axis=1)
+    weighted = sizes.dtype.kind == "f" and not np.isclose(sizes.sum(), result.n)
+    columns = {
+        "class": list(map(str, result.classes.tolist())),
+        "weight" if weighted else "rows": sizes if weighted else np.rint(sizes).astype(int),
+        "share": [f"{share:.1%}" for share in sizes / sizes.sum()],
+    }
+    text = [" ".join(sentences)] if sentences else []
+    return Section("Data", [*text, Table.by_columns("Rows scored", columns)])
+
+
+def scores(result: Scores, held_out: bool) -> Section:
+    parts: list[Part | Picture] = [result.in_words()]
+    if not held_out:
+        parts.append(
+            "These scores are optimistic: the model was fitted to the same rows that it is scored "
+            "on. Cross-validate it, or use a test set, to learn how it does on new rows."
+        )
+    if isinstance(result, StreamedEvaluation) and result.auc_error:
+        parts.append(f"The AUC comes from binned scores, to within {result.auc_error:.1e}.")
+    tables = [*result.score_tables(intervals=held_out), result.confusion_table()]
+    return Section("Scores", [*parts, *tables, *figures.of_scores(result, held_out)])
+
+
+def data_figures(result: Scores, X: Any, y: Any, held_out: bool) -> Section:
+    return Section("The rows and the model", list(figures.of_rows(result, X, y, held_out)))
+
+
+def _headline(fitted: Any) -> str:
+    if isinstance(fitted, GaussianClassifier):
+        return summary.headline(fitted._solved)
+    return f"{' '.join(repr(fitted).split())}."
+
+
+def model(fitted: Any) -> Section:
+    parts: list[Part | Picture] = [_headline(fitted)]
+    if isinstance(fitted, GaussianClassifier):
+        parts += [*fitted.parameter_tables(), *figures.of_tuning(fitted)]
+    return Section("Model", parts)
+
+
+def doubtful(result: Scores, X: Any, row_names: Any) -> Section:
+    title = "The most doubtful rows"
+    if not (isinstance(result, Evaluation) and result._predictions.probabilistic):
+        return Section(title, [])
+    n, scored = len(result.scored), np.flatnonzero(result.scored)
+    codes, log_proba = result._predictions.codes, to_host(result.log_proba)
+    rows = scored[np.argsort(log_proba[scored, codes[scored]], kind="stable")[:_DOUBTFUL_ROWS]]
+    labels, true, decided = result.classes.tolist(), codes[rows], result._decisions[rows]
+    names = rows if row_names is None else np.asarray(one_per_row(row_names, n, "row_names"))[rows]
+    header = ["index" if row_names is None else "row", "true", "predicted"]
+    header += ["P(true)", "P(predicted)"]
+    columns = [
+        list(map(str, names.tolist())),
+        *([str(labels[code]) for code in some] for some in (true, decided)),
+        *(np.exp(log_proba[rows, some]).tolist() for some in (true, decided)),
+    ]
+    if X is not None and isinstance(result.model, GaussianClassifier):
+        features = result.model._features(X)
+        listed = features.layout.numeric_names()
+        if features.numbers.shape[0] == n and 0 < len(listed) <= _MOST_LISTED_FEATURES:
+            header += listed
+            values = to_host(take_rows(features.numbers, rows)).T.tolist()
+            columns += [[f"{value:.6g}" for value in column] for column in values]
+    advice = (
+        "These rows got the lowest posterior for their own class. Check them for wrong labels and "
+        "mistyped values; leaving them out only because they are hard would inflate the scores."
+    )
+    table = Table("Lowest posterior of the true class", header, list(zip(*columns, strict=True)))
+    return Section(title, [advice, table])
+
+
+def _without(parts: Sequence[Part], said: Sequence[str]) -> list[Part | Picture]:
+    return [part for part in parts if not (isinstance(part, str) and part in said)]
+
+
+def comparison(compared: Comparison, X: Any, y: Any) -> list[Section]:
+    said = [lead(compared, True), *map(str, compared.notices)]
+    found = [Section("Scores", _without(compared.summary_parts(), said))]
+    for name, result in compared.results.items():
+        text = f"{_headline(result.model)} {result.in_words()}"
+        found.append(Section(f"Model: {name}", [text, *figures.in_brief(result, X, y)]))
+    return found
+
+
+def extra(one: Extra, said: Sequence[str]) -> Section:
+    """`said` holds the notices that the report has already given."""
+    if type(one) not in _EXTRA_TITLES:
+        raise DataError(
+            "extras must hold results of permutation_test, canonical, box_m or compare, "
+            f"not a {type(one).__name__}."
+        )
+    parts = _without(one.summary_parts(), said)
+    if isinstance(one, PermutationTest):
+        parts += figures.of_permutations(one)
+    return Section(_EXTRA_TITLES[type(one)], parts)
