@@ -65,7 +65,7 @@ def test_a_comparison_has_a_section_for_each_model():
     text = words(render_report(compared, X, y))
     assert "Model: straight" in text
     assert f"curved {compared['curved'].accuracy:.4f}" in text
-    assert "curved (quadratic discriminant analysis" in text
+    assert "'curved' was quadratic discriminant analysis" in text
 
 
 def test_a_streamed_result_needs_no_rows_but_can_use_a_sample():

@@ -15,7 +15,7 @@ from gaussfold.estimators.fitted import Fitted
 from gaussfold.estimators.labels import positions_in
 from gaussfold.evaluation.result import Evaluation
 from gaussfold.evaluation.scores import Scores
-from gaussfold.plot.frame import Entry, axes, colour_bar, finish
+from gaussfold.plot.frame import Entry, axes, colour_bar, finish, legend
 from gaussfold.plot.gaussians import draw_ellipses
 from gaussfold.plot.marks import draw_means, draw_points, label_axes, present_codes
 from gaussfold.plot.regions import draw_regions
@@ -120,8 +120,10 @@ def posteriors(
     )
     entries.append(draw_means(ax, to_host(model.means_)[codes], ends if two else ["white"]))
     entries.append(draw_ellipses(ax, model, probability, ends))
-    # The bar takes what height the legend leaves.
-    bar = colour_bar(ax, colours, meaning, float(np.clip(0.9 - 0.055 * len(entries), 0.12, 0.5)))
+    # The legend and the bar share the height of the axes.
+    n_columns = -(-len(entries) // 12)
+    legend(ax, entries, ncols=n_columns)
+    bar = colour_bar(ax, colours, meaning, min(0.9 - 0.055 * -(-len(entries) // n_columns), 0.5))
     bar.set_yticks([0, 0.5, 1])
     label_axes(ax, rows.names)
-    return finish(ax, entries, title=title, note=rows.note())
+    return finish(ax, title=title, note=rows.note())

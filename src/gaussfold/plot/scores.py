@@ -40,7 +40,7 @@ def _shaded_table(
     borders: dict[str, Any] = {"edgecolors": "white", "linewidth": 0.5} if written else {}
     mesh = ax.pcolormesh(*edges, shades, rasterized=not written, **borders, **colours)
     longest = max(len(text) for row in texts for text in row)
-    size = min(11, 330 / n_columns / max(longest, 2))
+    size = min(11, 240 / n_columns / max(longest, 2))
     for i, j in np.ndindex(shades.shape if written else (0, 0)):
         fill = mesh.to_rgba(shades[i : i + 1, j])[0]
         ink = "white" if fill[3] and fill[:3] @ [0.3, 0.6, 0.1] < 0.5 else INK
@@ -51,7 +51,7 @@ def _shaded_table(
     if n_columns * max(len(str(name)) + 1 for name in names[1]) > 36:
         for label in ax.get_xticklabels():
             label.set(rotation=45, ha="right", rotation_mode="anchor")
-    ax.tick_params(length=0, labelsize="medium" if written else "x-small")
+    ax.tick_params(length=0, labelsize="medium" if n_columns <= 6 else "x-small")
     ax.spines[:].set_visible(False)
     return mesh
 

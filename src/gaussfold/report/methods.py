@@ -133,6 +133,17 @@ def _model(model: GaussianClassifier) -> Iterator[str]:
     yield f"Priors were {priors}, and each observation was assigned to {rule}."
 
 
+def _in_brief(name: str, model: Any) -> str:
+    """One model among several."""
+    phrases = []
+    if isinstance(model, GaussianClassifier):
+        fitted = model._solved
+        phrases += ["stepwise selection by Wilks' lambda"] * (fitted.steps is not None)
+        phrases += ["pooling and shrinkage tuned by cross-validation"] * bool(fitted.surface)
+        phrases += conventions(fitted)
+    return f"Model {name!r} was {_name(model)}{': ' if phrases else ''}{', '.join(phrases)}."
+
+
 def _repairs(notices: Sequence[Notice]) -> Iterator[str]:
     found: dict[str, list[Notice]] = {}
     for notice in notices:
@@ -218,8 +229,7 @@ def methods(
         f"gaussfold {__version__}."
     ]
     if len(models) > 1:
-        described = (_in_brief(name, one.model) for name, one in results.items())
-        sentences.append(f"The models were {'; '.join(described)}.")
+        sentences += (_in_brief(name, one.model) for name, one in results.items())
     elif isinstance(models[0], GaussianClassifier):
         sentences += _model(models[0])
     sentences += [
@@ -229,9 +239,3 @@ def methods(
     ]
     text = " ".join(sentences)
     return text, [entry for cited, entry in _REFERENCES.items() if f"({cited})" in text]
-
-
-def _in_brief(name: str, model: Any) -> str:
-    if not isinstance(model, GaussianClassifier):
-        return f"{name} ({_name(model)})"
-    return f"{name} ({', '.join([_name(model), *conventions(model._solved)])})"
