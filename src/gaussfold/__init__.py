@@ -24,7 +24,10 @@ if TYPE_CHECKING:
     from gaussfold.io.dataset import model_design as model_design
     from gaussfold.io.dataset import model_frame as model_frame
     from gaussfold.io.design import Design as Design
+    from gaussfold.io.model_file import load as load
+    from gaussfold.io.model_file import save as save
     from gaussfold.io.reading import read_table as read_table
+    from gaussfold.report import write_report as write_report
 
 __version__ = "0.1.0"
 
@@ -51,6 +54,9 @@ _HOMES = {
     "model_design": "io.dataset",
     "model_frame": "io.dataset",
     "read_table": "io.reading",
+    "write_report": "report",
+    "save": "io.model_file",
+    "load": "io.model_file",
 }
 __all__ = [*_HOMES, "plot"]
 

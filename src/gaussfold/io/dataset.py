@@ -1,35 +1,26 @@
 """A table, a formula and a choice of rows, as batches of features and labels."""
 
+import copy
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import repeat
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from gaussfold.core.notices import DataError, Notice, warn
+from gaussfold.io.batch import Batch
 from gaussfold.io.columns import row_numbers
 from gaussfold.io.design import Design
 from gaussfold.io.formula import parse_formula
 from gaussfold.io.reading import open_table
 from gaussfold.io.split import SplitRule
 from gaussfold.io.survey import Survey
-from gaussfold.io.table import FrameTable, Table, add_once, stacked
+from gaussfold.io.table import FrameTable, Table, stacked
 from gaussfold.io.where import Where
 
 MEMORY_BYTES = 256 << 20
 _BATCH_CELLS = 8_000_000
-
-
-@dataclass(frozen=True)
-class Batch:
-    """Kept rows, in the table's order. Missing values are null or NaN."""
-
-    features: pl.DataFrame
-    labels: pl.Series | None
-    rows: pl.Series  # Positions in the table, counting from 1.
-    extras: pl.DataFrame
-    carried: pl.DataFrame
 
 
 class Dataset:
@@ -51,6 +42,7 @@ class Dataset:
         rows_read, rows_kept: counts before and after `where`; None until a pass has finished.
         estimated_bytes: a cheap guess at the memory that all the columns in use would take.
         in_memory: whether the rows are held, so that `read` costs little.
+        first_row: the number of the first row, which is above 1 in a later piece of a table.
     """
 
     def __init__(
@@ -79,6 +71,8 @@ class Dataset:
         self.in_memory = False
         self._source = table
         self._held_carry: pl.DataFrame | None = None
+        self._is_piece = False
+        self.first_row = 1
 
         if isinstance(formula, Design):
             if split is not None:
@@ -102,15 +96,18 @@ class Dataset:
         """All repairs so far. Those to single cells are known once a pass has finished."""
         return [*self.table.notices, *self._notices]
 
+    def note(self, notice: Notice) -> None:
+        if (notice.code, notice.columns) not in {(n.code, n.columns) for n in self.notices}:
+            self._notices.append(notice)
+
     def batches(self) -> Iterator[Batch]:
         """A pass over the kept rows, in bounded memory. No batch is empty."""
-        # Dummies and interactions can make a batch many times wider than it was read.
-        step = max(200, _BATCH_CELLS // len(self.design.feature_names))
+        step = self._batch_rows
         for frame, rows, carried in self._pass(self._columns_in_use(), self.carry):
             for start in range(0, len(rows), step):
                 part, numbers = frame.slice(start, step), rows.slice(start, step)
                 yield Batch(
-                    self.design.features(part, numbers, lambda n: add_once(self._notices, n)),
+                    self.design.features(part, numbers, self.note),
                     self.design.labels(part, numbers) if self._labelled else None,
                     numbers,
                     part[self.extras] if self.extras else pl.DataFrame(),
@@ -119,15 +116,46 @@ class Dataset:
 
     def read(self) -> Batch:
         """All the kept rows as one batch."""
-        batches = list(self.batches())
-        labels = [batch.labels.to_frame() for batch in batches if batch.labels is not None]
-        return Batch(
-            stacked([batch.features for batch in batches]),
-            stacked(labels).to_series() if labels else None,
-            pl.concat([batch.rows for batch in batches]),
-            stacked([batch.extras for batch in batches]),
-            stacked([batch.carried for batch in batches]),
+        return Batch.joined(list(self.batches()))
+
+    def sample(self, size: int) -> Batch:
+        """A seeded random choice of about `size` of the kept rows, in their order."""
+        share = size / (self.rows_kept or self.count()[1])
+        random = np.random.default_rng(0)
+        return Batch.joined([b.chosen(random.random(len(b.rows)) < share) for b in self.batches()])
+
+    def pieces(self) -> list["Dataset"]:
+        """Runs of rows that other processes can read by themselves. Some may keep no row."""
+        pieces = []
+        for table in self.table.pieces():
+            piece = copy.copy(self)
+            piece.table = piece._source = table
+            piece.carry, piece._held_carry, piece._notices, piece._is_piece = [], None, [], True
+            pieces.append(piece)
+        return pieces
+
+    def count(self) -> tuple[int, int, int]:
+        """The rows read, the rows kept and the batches of a pass, found from few columns."""
+        heights = [len(rows) for _, rows in self._kept(self._columns_in_use()[-1:])]
+        batches = sum(-(-height // self._batch_rows) for height in heights)
+        return self.rows_read or 0, sum(heights), batches
+
+    def finish_pass(self, read: int, kept: int) -> None:
+        """Record the counts of a pass, and refuse a table that gave no row."""
+        self.rows_read, self.rows_kept = read, kept
+        if kept or self._is_piece:
+            return
+        if not read or self._where is None:
+            raise self.table.no_rows()
+        raise DataError(
+            f"No row of {self.table.name} meets {self._where.text!r}; "
+            "check the values, and their upper and lower case."
         )
+
+    @property
+    def _batch_rows(self) -> int:
+        # Dummies and interactions can make a batch many times wider than it was read.
+        return max(200, _BATCH_CELLS // len(self.design.feature_names))
 
     def _columns_in_use(self) -> list[str]:
         response = [self.design.response] if self._labelled else []
@@ -161,7 +189,7 @@ class Dataset:
             written = self.table.batches(carry, as_written=True)
         read = kept = 0
         for frame in self._source.batches(self._with_condition(columns)):
-            rows, carried = row_numbers(frame.height, read + 1), next(written)
+            rows, carried = row_numbers(frame.height, self.first_row + read), next(written)
             read += frame.height
             if self._where is not None:
                 keeps = self._where.keeps(frame)
@@ -170,14 +198,7 @@ class Dataset:
             kept += frame.height
             if frame.height:
                 yield frame, rows, carried
-        if not read:
-            raise self.table.no_rows()
-        if not kept and self._where is not None:
-            raise DataError(
-                f"No row of {self.table.name} meets {self._where.text!r}; "
-                "check the values, and their upper and lower case."
-            )
-        self.rows_read, self.rows_kept = read, kept
+        self.finish_pass(read, kept)
 
 
 def model_frame(

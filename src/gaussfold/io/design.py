@@ -16,6 +16,7 @@ from gaussfold.core.notices import DataError, Notice, listing, warn
 from gaussfold.io.columns import as_numbers, as_text, row_numbers
 from gaussfold.io.expressions import checked_tree, evaluate
 from gaussfold.io.formula import Factor, Term
+from gaussfold.io.merged_designs import merged_design
 from gaussfold.io.names import Names
 from gaussfold.io.spellings import respelled
 from gaussfold.io.split import Split
@@ -113,6 +114,10 @@ class Design:
         if kind is float or not numbers.eq_missing(whole).all():
             return numbers
         return whole.cast(pl.Boolean) if kind is bool and whole.is_between(0, 1).all() else whole
+
+    def merged(self, other: "Design") -> "Design":
+        """The design of two tables' models together, or an error if they code rows differently."""
+        return merged_design(self, other)
 
     @cached_property
     def _features(self) -> tuple[_Feature, ...]:

@@ -1,5 +1,6 @@
 """Excel, Parquet, SPSS and Stata files."""
 
+import copy
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -19,6 +20,7 @@ from gaussfold.io.table import FrameTable, Table
 from gaussfold.io.text_file import TextFile
 
 BATCH_CELLS = 8_000_000
+_BATCHES_IN_PIECE = 2
 
 
 def _extra(module: str, extra: str, kind: str) -> Any:
@@ -117,9 +119,19 @@ class ParquetTable(Table):
         self.exact = set(map(self.names.find, options.text))
         self._as_labels = self.exact | set(map(self.names.find, options.categorical))
         self.schema |= dict.fromkeys(self._as_labels, pl.String())
+        step = max(200, BATCH_CELLS // max(len(self.schema), 1))
+        self._starts = range(0, self.estimated_rows, step)
 
     def findings(self) -> list[str]:
         return ["Parquet"]
+
+    def pieces(self) -> list[Table]:
+        pieces: list[Table] = []
+        for first in range(0, len(self._starts), _BATCHES_IN_PIECE):
+            piece = copy.copy(self)
+            piece._starts = self._starts[first : first + _BATCHES_IN_PIECE]
+            pieces.append(piece)
+        return pieces or [self]
 
     def _batches(self, columns: list[str], as_written: bool) -> Iterator[pl.DataFrame]:
         # polars maps every row group that a query touches, and a row group can be a gigabyte.
@@ -127,10 +139,9 @@ class ParquetTable(Table):
         width = max(16, 2 * BATCH_CELLS // max(self.estimated_rows, 1))
         groups = (columns[start : start + width] for start in range(0, len(columns), width))
         queries = [self._scan.select(pl.selectors.by_name(group)) for group in groups]
-        step = max(200, BATCH_CELLS // max(len(self.schema), 1))
-        for start in range(0, self.estimated_rows, step):
+        for start in self._starts:
             with _reading(self.name, "Parquet"):
-                parts = [query.slice(start, step).collect() for query in queries]
+                parts = [query.slice(start, self._starts.step).collect() for query in queries]
             frame = pl.DataFrame([column for part in parts for column in part])[columns]
             yield frame if as_written else _with_overrides(frame, self._options, self._as_labels)
 

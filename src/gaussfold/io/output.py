@@ -22,12 +22,17 @@ _PLAIN_NUMBER = r"^\s*[-+]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?\
 def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
     """Refuse a path that cannot or must not be written, before any work is spent on it."""
     target = Path(path)
-    if target.is_dir():
+    if target.is_dir() or os.fspath(path).endswith(("/", os.sep)):
         raise DataError(f"{target} is a folder; give the output a file name.")
     if not target.parent.is_dir():
         raise DataError(f"There is no folder {target.parent}; create it, or write elsewhere.")
     if target.exists() and any(Path(p).exists() and target.samefile(p) for p in inputs):
         raise DataError(f"{target} is also an input; give the output another name.")
+    # A file is replaced by renaming another in its folder; a device is written directly.
+    needed = [target] if target.exists() else []
+    needed += [target.resolve().parent] if target.is_file() or not needed else []
+    if not all(os.access(one, os.W_OK) for one in needed):
+        raise DataError(f"{target} cannot be written: permission denied.")
 
 
 @contextmanager
@@ -58,6 +63,8 @@ def atomic_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[B
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
+    except BrokenPipeError:
+        raise
     except OSError as error:
         raise DataError(f"{path} cannot be written: {error.strerror or error}.") from None
 

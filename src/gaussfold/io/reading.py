@@ -110,7 +110,7 @@ def _open_file(path: Path, name: str, options: ReadOptions) -> Table:
     elif start.startswith(b"<stata_dta>") or path.suffix.lower() == ".dta":
         table = read_statistics_file(path, name, "Stata", options)
     else:
-        table = DelimitedTable(TextFile(path, name, options.encoding), options)
+        table = DelimitedTable(TextFile(path.absolute(), name, options.encoding), options)
     if not table.schema:
         raise DataError(f"{name} has no named columns.")
     table.paths = [path]

@@ -33,11 +33,11 @@ class Split:
         above = [(values > cut).cast(pl.Int64) for cut in self.cuts]
         return sum(above[1:], above[0])
 
-    @property
-    def description(self) -> str:
+    def described(self, with_ties: bool = True) -> str:
         cuts = ", ".join(f"{cut:.8g}" for cut in self.cuts)
         classes = "1 above, else 0" if len(self.cuts) == 1 else f"classes 0 to {len(self.cuts)}"
-        return f"split at {self.rule} {cuts} ({classes}; {counted(sum(self.ties), 'row')} on a cut)"
+        ties = f"; {counted(sum(self.ties), 'row')} on a cut" if with_ties else ""
+        return f"split at {self.rule} {cuts} ({classes}{ties})"
 
     def notices(self, column: str) -> list[Notice]:
         # One row on the cut is no tie: the median of an odd number of rows is one of them.
@@ -69,7 +69,7 @@ def learn_split(rule: SplitRule, column: str, batches: Iterable[pl.Series]) -> S
     split = Split(name, tuple(cuts), tuple(ties))
     if len({total, *above, 0}) < len(cuts) + 2:
         raise DataError(
-            f"A class is left empty when {column!r} is {split.description}; "
+            f"A class is left empty when {column!r} is {split.described()}; "
             "give a cut point that has values on both sides."
         )
     return split

@@ -1,5 +1,6 @@
 """A source of rows that can be read whole or in batches, any number of times."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
@@ -66,6 +67,10 @@ class Table(ABC):
         if not any(frame.height for frame in frames):
             raise self.no_rows()
         return stacked(frames)
+
+    def pieces(self) -> list["Table"]:
+        """Consecutive runs of the rows, each of which can be read without the others."""
+        return [self]
 
     def no_rows(self) -> DataError:
         return DataError(f"There are no rows in {self.name}, only column names.")
@@ -162,6 +167,15 @@ class StackedTable(Table):
 
     def findings(self) -> list[str]:
         return [counted(len(self._parts), "file"), *self._parts[0].findings()]
+
+    def pieces(self) -> list[Table]:
+        pieces: list[Table] = []
+        for part in (piece for file in self._parts for piece in file.pieces()):
+            # The stack stays around each piece, because all the files together decide the types.
+            stack = copy.copy(self)
+            stack._parts, stack.paths, stack.notices = [part], part.paths, []
+            pieces.append(stack)
+        return pieces
 
     def _batches(self, columns: list[str], as_written: bool) -> Iterator[pl.DataFrame]:
         for column in columns:

@@ -1,0 +1,3 @@
+from gaussfold.cli import main
+
+raise SystemExit(main())

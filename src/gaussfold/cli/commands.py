@@ -1,0 +1,203 @@
+"""Each command's arguments and help. The module of the same name is loaded only to run it."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from gaussfold.cli.flags import (
+    Conventions,
+    Decisions,
+    File,
+    Folds,
+    Formula,
+    Ids,
+    Json,
+    ModelFile,
+    Modelling,
+    Permuting,
+    Reading,
+    Report,
+    Rows,
+    Scale,
+    Seed,
+    model_flag,
+    output_flag,
+    scoring_flag,
+)
+
+_Csv = Annotated[
+    str, output_flag("The table to write; - is stdout.", "-o", "--output", metavar="OUT.csv")
+]
+_Saved = Annotated[str, output_flag("The model file to write.", "-o", "--output", metavar="MODEL")]
+
+
+@dataclass(kw_only=True)
+class Evaluate(Scale, Rows, Permuting, Modelling):
+    """Fit a model, and score it by exact cross-validation or on a test table."""
+
+    file: File
+    formula: Formula
+    test: Annotated[str | None, scoring_flag("Score the model on this table.", metavar="FILE")] = (
+        None
+    )
+    test_where: Annotated[
+        str | None,
+        scoring_flag("The test rows, in --test or else in FILE. Default: --where.", metavar="SQL"),
+    ] = None
+    canonical: Annotated[bool, output_flag("Add the canonical analysis.", "--canonical")] = False
+    box_m: Annotated[bool, output_flag("Add Box's test of equal covariances.", "--box-m")] = False
+    predictions: Annotated[
+        str | None, output_flag("Write each scored row's posteriors.", metavar="OUT.csv")
+    ] = None
+    ids: Ids = None
+    json: Json = False
+    report: Report = None
+
+
+@dataclass(kw_only=True)
+class Compare(Rows, Folds, Conventions):
+    """Cross-validate LDA, QDA, naive Bayes, diagonal LDA and tuned RDA on the same folds."""
+
+    file: File
+    formula: Formula
+    json: Json = False
+    report: Report = None
+
+
+@dataclass(kw_only=True)
+class Fit(Scale, Rows, Modelling):
+    """Fit a model to all rows, and save it."""
+
+    file: File
+    formula: Annotated[
+        str | None, typer.Argument(help="Such as 'species ~ .'. Leave it out with --like.")
+    ] = None
+    out: _Saved
+    like: Annotated[
+        str | None,
+        model_flag("Use this model's formula, levels and cuts, to merge with it.", metavar="MODEL"),
+    ] = None
+    json: Json = False
+
+
+@dataclass(kw_only=True)
+class Predict(Reading, Decisions):
+    """Write a saved model's class and posteriors for each row of a table."""
+
+    model: ModelFile
+    file: File
+    out: _Csv = "-"
+    ids: Ids = None
+    typicality: Annotated[
+        bool, output_flag("Add how typical the row is of each class.", "--typicality")
+    ] = False
+    reject: Annotated[
+        float | None,
+        output_flag(
+            "Predict no class where every typicality is below this.", min=0, max=1, metavar="P"
+        ),
+    ] = None
+
+
+@dataclass(kw_only=True)
+class Merge(Decisions):
+    """Merge models of separate tables into the model of all their rows."""
+
+    models: Annotated[list[str], typer.Argument(help="Two or more model files.")]
+    out: _Saved
+    json: Json = False
+
+
+@dataclass(kw_only=True)
+class Show:
+    """Print a saved model."""
+
+    model: ModelFile
+    boundaries: Annotated[
+        bool, output_flag("Add the boundary between each pair of classes.", "--boundaries")
+    ] = False
+    json: Json = False
+
+
+class Figure(StrEnum):
+    POINTS = "points"
+    PARTITION = "partition"
+    POSTERIORS = "posteriors"
+    ELLIPSES = "ellipses"
+    CONTOURS = "contours"
+    PAIRS = "pairs"
+    CANONICAL = "canonical"
+    DENSITIES = "densities"
+    CONFUSION = "confusion"
+    ROC = "roc"
+    CALIBRATION = "calibration"
+    PERMUTATIONS = "permutations"
+    SURFACE = "surface"
+
+
+@dataclass(kw_only=True)
+class Plot(Rows, Permuting, Modelling):
+    """Draw a model or its scores, as PNG, SVG or PDF."""
+
+    file: File
+    formula: Formula
+    out: Annotated[str, output_flag("A .png, .svg or .pdf file.", "-o", "--output", metavar="FILE")]
+    kind: Annotated[
+        Figure | None,
+        output_flag(
+            f"{', '.join(Figure)}. Default: densities for one feature, partition for two, "
+            "else canonical.",
+            metavar="NAME",
+        ),
+    ] = None
+    saved: Annotated[
+        str | None, model_flag("Draw this model instead of fitting one.", metavar="MODEL")
+    ] = None
+    features: Annotated[
+        list[str] | None,
+        output_flag("A feature for pairs or densities. Repeatable.", "--feature", metavar="NAME"),
+    ] = None
+    probability: Annotated[
+        float, output_flag("The share of each class that its ellipse holds.", metavar="P")
+    ] = 0.5
+    title: Annotated[str | None, output_flag("A title above the figure.")] = None
+
+
+@dataclass(kw_only=True)
+class Simulate:
+    """Write a labelled table that is drawn from given Gaussians, or from a saved model."""
+
+    model: Annotated[
+        str | None, typer.Argument(help="A model file. Leave it out to give --mean and --cov.")
+    ] = None
+    rows: Annotated[
+        str, output_flag("The rows in all, '100'; or in each class, '40,30'.", metavar="N")
+    ] = "100"
+    means: Annotated[
+        list[str] | None,
+        model_flag("A class's mean, such as '-3,-1'. One for each class.", "--mean"),
+    ] = None
+    covariances: Annotated[
+        list[str] | None,
+        model_flag(
+            "A variance, '4'; variances, '4,1'; or a matrix, '2,1;1,2'. One for all classes, or "
+            "one for each. Default: 1.",
+            "--cov",
+        ),
+    ] = None
+    classes: Annotated[str | None, model_flag("Their names. Default: 1,2,...")] = None
+    features: Annotated[str | None, model_flag("Their names. Default: x1,x2,...")] = None
+    priors: Annotated[str | None, model_flag("The classes' shares of the rows in all.")] = None
+    label: Annotated[str | None, output_flag("The name of the class column.", metavar="NAME")] = (
+        None
+    )
+    seed: Seed = 0
+    out: _Csv = "-"
+    save: Annotated[
+        str | None, output_flag("Also save the Gaussians as a model file.", metavar="MODEL")
+    ] = None
+
+
+COMMANDS = (Evaluate, Compare, Fit, Predict, Merge, Show, Plot, Simulate)

@@ -1,0 +1,186 @@
+"""`gaussfold evaluate`."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from gaussfold.analysis.box_m import box_m
+from gaussfold.analysis.canonical import canonical
+from gaussfold.cli import models, steps
+from gaussfold.cli.commands import Evaluate
+from gaussfold.cli.flags import Kind
+from gaussfold.cli.source import Source, check_outputs, design_heading, design_record, table_from
+from gaussfold.cli.tables import class_columns, label_column, side_by_side
+from gaussfold.cli.terminal import Outcome
+from gaussfold.core.display import Part
+from gaussfold.core.notices import DataError, Notice, counted
+from gaussfold.core.posterior import probabilities
+from gaussfold.evaluation.result import Predictions
+from gaussfold.evaluation.scores import Scores
+from gaussfold.io.batch import Batch
+from gaussfold.io.output import write_csv
+from gaussfold.io.table import Table
+from gaussfold.io.where import Where
+
+_OPTIMISTIC = (
+    "These scores are optimistic, because the model has seen these rows; they get no intervals. "
+    "Use --cv loo or --test for scores that hold on new rows."
+)
+
+
+def run(flags: Evaluate, command: str) -> Outcome:
+    _check(flags)
+    table = table_from(flags.file, flags)
+    test_table = table if flags.test in (None, flags.file) else table_from(flags.test or "", flags)
+    check_outputs([flags.predictions, flags.report], [*table.paths, *test_table.paths])
+    tested = flags.test is not None or flags.test_where is not None
+    source = training = Source(
+        table,
+        flags.formula,
+        flags,
+        groups=flags.groups,
+        ids=[name for name in flags.ids or () if not tested or table.names.candidates(name)],
+        keep_categories=flags.model is Kind.NAIVE_BAYES,
+        needs_all_rows=_step_needing_all_rows(flags),
+    )
+    model = models.estimator(flags, training.design.classes)
+    positive = steps.positive_class(flags, training)
+    extras: dict[str, Any] = {}
+    if not tested:
+        result = steps.validated(model, training, flags, positive, flags.seed)
+    else:
+        source = _test_source(test_table, training, flags)
+        method = steps.TRAINING_ROWS if _same_rows(source, training) else "test set"
+        result = steps.scored(steps.fitted(model, training), source, positive, method)
+        if flags.folds(default=None) is not None:
+            extras["cross_validation"] = steps.validated(
+                model, training, flags, positive, flags.seed
+            )
+    extras |= _analyses(model, training, flags)
+
+    heading = training.heading() + (source.heading("Test data") if tested else [])
+    heading += design_heading(training.design)
+    notices = [*training.dataset.notices, *source.dataset.notices, *result.notices]
+    notices += [notice for extra in extras.values() for notice in getattr(extra, "notices", [])]
+    if flags.predictions is not None:
+        write_csv(_prediction_tables(result, source), flags.predictions)
+    if flags.report is not None:
+        from gaussfold.cli.report import write_report_of
+
+        write_report_of(
+            flags.report,
+            result,
+            source,
+            heading,
+            notices,
+            extras=[extra for extra in extras.values() if not isinstance(extra, Scores)],
+            held_out=result.method != steps.TRAINING_ROWS,
+            command=command,
+        )
+
+    if flags.json:
+        record = steps.scores_record(result) | design_record(training.design)
+        record |= {"data": training.record(), "test_data": source.record() if tested else None}
+        record |= {"model": models.model_record(result.model)}
+        for name, extra in extras.items():
+            record[name] = (
+                steps.scores_record(extra) if isinstance(extra, Scores) else extra.to_dict()
+            )
+        return Outcome(notices=notices, record=record)
+    body = models.model_tables(result.model) + _score_parts(result)
+    body += [part for extra in extras.values() for part in extra.summary_parts()]
+    return Outcome(heading + models.model_heading(result.model), notices, body)
+
+
+def _check(flags: Evaluate) -> None:
+    models.check_model_flags(flags)
+    flags.folds()
+    if flags.permutations is not None:
+        steps.check_permutable(flags, flags.weights)
+
+
+def _step_needing_all_rows(flags: Evaluate) -> str | None:
+    asked = {
+        "--permutations": flags.permutations,
+        "--canonical": flags.canonical,
+        "--box-m": flags.box_m,
+    }
+    return next((name for name in asked if asked[name]), models.step_needing_all_rows(flags))
+
+
+def _test_source(table: Table, training: Source, flags: Evaluate) -> Source:
+    """The test rows, coded with the training rows' levels and cuts."""
+    where, notices = flags.test_where or flags.where, []
+    if flags.test_where is None and where is not None and not _any_row_meets(table, where):
+        message = (
+            f"No row of {table.name} meets --where, so that chose only the training rows and all "
+            "test rows are scored; --test-where chooses among them."
+        )
+        where, notices = None, [Notice("test_not_filtered", message)]
+    weights, groups = (
+        name if name is not None and table.names.candidates(name) else None
+        for name in (flags.weights, flags.groups)
+    )
+    rows = replace(flags, where=where, split=None, weights=weights)
+    source = Source(table, training.design, rows, groups=groups, ids=flags.ids)
+    for notice in notices:
+        source.dataset.note(notice)
+    return source
+
+
+def _any_row_meets(table: Table, text: str) -> bool:
+    try:
+        where = Where(text, table.names)
+    except DataError:  # The training table took the condition, so this one lacks its columns.
+        return False
+    return any(where.keeps(frame).any() for frame in table.batches(where.columns))
+
+
+def _same_rows(test: Source, training: Source) -> bool:
+    files = [[path.resolve() for path in one.dataset.table.paths] for one in (test, training)]
+    return files[0] == files[1] and training.where in (None, test.where)
+
+
+def _analyses(model: Any, source: Source, flags: Evaluate) -> dict[str, Any]:
+    """The extra results that the flags ask for, by their keys in the JSON."""
+    extras: dict[str, Any] = {}
+    if flags.permutations is not None:
+        extras["permutation_test"] = steps.permuted(model, source, flags, flags.seed)
+    if flags.canonical or flags.box_m:
+        with source.whole() as rows:
+            X = source.recoded(keep_categories=False)
+            if flags.canonical:
+                extras["canonical"] = canonical(
+                    X, rows.y, rows.weights, priors=model._options().priors
+                )
+            if flags.box_m:
+                extras["box_m"] = box_m(X, rows.y, rows.weights)
+    return extras
+
+
+def _score_parts(result: Scores) -> list[Part]:
+    if result.method != steps.TRAINING_ROWS:
+        return result.summary_parts()
+    heading = f"Training rows: {counted(result.n, 'row')} scored. {_OPTIMISTIC}"
+    tables = [result.confusion_table(), *result.score_tables(intervals=False)]
+    return [heading, *tables, result.in_words()]
+
+
+def _prediction_tables(result: Any, source: Source) -> Iterator[pl.DataFrame]:
+    pairs: Iterable[tuple[Batch, Predictions]]
+    if source.streamed:
+        pairs = result._per_row(lambda predictions: predictions, None)
+    else:
+        pairs = [(source.batch, result._predictions)]
+    for batch, predictions in pairs:
+        assert batch.labels is not None
+        known = {column.name: column for column in (batch.rows, *batch.carried, batch.labels)}
+        yield side_by_side(
+            [
+                *known.values(),
+                label_column("predicted", result.classes, predictions.decided()),
+                *class_columns("p", result.classes, probabilities(predictions.scores.copy())),
+            ]
+        )

@@ -1,0 +1,187 @@
+"""The flags that commands share. A command takes a group of them by inheriting from it."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Annotated, Any
+
+import typer
+
+from gaussfold.core.notices import DataError
+
+
+def _panel(title: str) -> Any:
+    def flag(text: str, *names: str, **details: Any) -> Any:
+        return typer.Option(*names, help=text, rich_help_panel=title, **details)
+
+    return flag
+
+
+reading_flag, rows_flag = _panel("Reading the table"), _panel("Rows")
+model_flag, scoring_flag, output_flag = _panel("Model"), _panel("Scoring"), _panel("Output")
+
+File = Annotated[
+    str, typer.Argument(help="A table, a quoted pattern such as 'parts/*.csv', or - for stdin.")
+]
+Formula = Annotated[str, typer.Argument(help="Such as 'species ~ .' or 'y ~ a + log(b)'.")]
+ModelFile = Annotated[str, typer.Argument(help="A file from 'gaussfold fit' or gf.save.")]
+Ids = Annotated[
+    list[str] | None,
+    output_flag("A column to copy to the output as written. Repeatable.", "--id", metavar="COLUMN"),
+]
+Json = Annotated[bool, output_flag("Print one JSON object instead of text.", "--json")]
+Report = Annotated[str | None, output_flag("Write an HTML report.", metavar="FILE.html")]
+Seed = Annotated[int, model_flag("Seeds all that is random.", min=0, max=2**32 - 1, metavar="N")]
+
+
+class Kind(StrEnum):
+    LDA = "lda"
+    QDA = "qda"
+    NAIVE_BAYES = "naive-bayes"
+    RDA = "rda"
+    DIAGONAL_LDA = "diagonal-lda"
+
+
+class Divisor(StrEnum):
+    UNBIASED = "unbiased"
+    MLE = "mle"
+
+
+class Scoring(StrEnum):
+    ACCURACY = "accuracy"
+    BALANCED_ACCURACY = "balanced-accuracy"
+    AUC = "auc"
+
+
+@dataclass(kw_only=True)
+class Reading:
+    delimiter: Annotated[str | None, reading_flag("One character, or 'tab'.")] = None
+    decimal: Annotated[str | None, reading_flag("The decimal mark: '.' or ','.")] = None
+    encoding: Annotated[str | None, reading_flag("Such as cp1252.")] = None
+    header_row: Annotated[
+        int | None, reading_flag("The line with the names, from 1; 0 for none.", metavar="N")
+    ] = None
+    sheet: Annotated[str | None, reading_flag("A worksheet's name, or its number from 1.")] = None
+    missing: Annotated[
+        list[str] | None, reading_flag("A code for a missing value. Repeatable.", metavar="CODE")
+    ] = None
+    categorical: Annotated[
+        list[str] | None, reading_flag("Read a column as labels. Repeatable.", metavar="COLUMN")
+    ] = None
+    text: Annotated[
+        list[str] | None, reading_flag("Keep a column as typed. Repeatable.", metavar="COLUMN")
+    ] = None
+
+
+@dataclass(kw_only=True)
+class Rows(Reading):
+    where: Annotated[str | None, rows_flag("Keep the rows that meet this.", metavar="SQL")] = None
+    split: Annotated[
+        str | None,
+        rows_flag("Cut a numeric response: median, quartiles, 25%,75% or a value.", metavar="RULE"),
+    ] = None
+    weights: Annotated[
+        str | None, rows_flag("How many times each row counts.", metavar="COLUMN")
+    ] = None
+
+
+@dataclass(kw_only=True)
+class Scale:
+    stream: Annotated[
+        bool | None,
+        rows_flag("Work in batches, or hold all rows. Default: by size.", "--stream/--in-memory"),
+    ] = None
+    scheduler: Annotated[str | None, rows_flag("Work on this Dask cluster.", metavar="ADDRESS")] = (
+        None
+    )
+
+
+@dataclass(kw_only=True)
+class Decisions:
+    priors: Annotated[str | None, model_flag("'equal', '0.3,0.7' or 'no=0.3,yes=0.7'.")] = None
+    costs: Annotated[
+        str | None,
+        model_flag(
+            "The cost of missing a class, 'yes=5'; or a row for each true class, '0,1;5,0'."
+        ),
+    ] = None
+    threshold: Annotated[
+        float | None,
+        model_flag("Predict the positive class above this posterior.", min=0, max=1, metavar="P"),
+    ] = None
+    positive: Annotated[
+        str | None,
+        model_flag("The positive one of two classes. Default: the second.", metavar="CLASS"),
+    ] = None
+
+
+@dataclass(kw_only=True)
+class Conventions(Decisions):
+    covariance: Annotated[
+        Divisor, model_flag("Divide by the degrees of freedom, as R does, or by n.")
+    ] = Divisor.UNBIASED
+    strict: Annotated[bool, model_flag("Refuse data that would need a repair.", "--strict")] = False
+    seed: Seed = 0
+
+
+@dataclass(kw_only=True)
+class Modelling(Conventions):
+    model: Annotated[
+        Kind,
+        model_flag(
+            "lda, qda, naive-bayes, diagonal-lda or rda, which is tuned unless --pooling is given.",
+            case_sensitive=False,
+            metavar="NAME",
+        ),
+    ] = Kind.LDA
+    shrinkage: Annotated[str | None, model_flag("Toward the diagonal: 0 to 1, or 'auto'.")] = None
+    pooling: Annotated[
+        float | None, model_flag("For rda: 0 is QDA and 1 is LDA.", min=0, max=1, metavar="X")
+    ] = None
+    components: Annotated[
+        int | None, model_flag("For lda: predict from this many axes.", min=1, metavar="N")
+    ] = None
+    stepwise: Annotated[
+        bool, model_flag("Select features by Wilks' lambda first.", "--stepwise")
+    ] = False
+
+
+@dataclass(kw_only=True)
+class Folds:
+    cv: Annotated[
+        str | None,
+        scoring_flag(
+            "Leave one out, make N folds, or score the training rows. Default: loo; 10 in compare.",
+            metavar="loo|N|none",
+        ),
+    ] = None
+    groups: Annotated[
+        str | None, scoring_flag("Keep rows with the same value in one fold.", metavar="COLUMN")
+    ] = None
+    refit_priors: Annotated[
+        bool, scoring_flag("Estimate the class frequencies in each fold.", "--refit-priors")
+    ] = False
+
+    def folds(self, default: str | int | None = "loo") -> str | int | None:
+        """What `cross_validate` takes, or None for no cross-validation."""
+        if self.cv is None:
+            return default
+        text = self.cv.strip().lower()
+        if text.isdecimal() and int(text) >= 2:
+            return int(text)
+        if text not in ("loo", "none"):
+            raise DataError(f"--cv takes loo, none or a number of folds from 2; got {self.cv!r}.")
+        return None if text == "none" else text
+
+
+@dataclass(kw_only=True)
+class Permuting(Folds):
+    permutations: Annotated[
+        int | None,
+        scoring_flag("Test against this many shuffles of the labels.", min=1, metavar="N"),
+    ] = None
+    scoring: Annotated[
+        Scoring,
+        scoring_flag(
+            "What the shuffles compare: accuracy, balanced-accuracy or auc.", metavar="SCORE"
+        ),
+    ] = Scoring.ACCURACY

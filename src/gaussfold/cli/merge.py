@@ -1,0 +1,52 @@
+"""`gaussfold merge`."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from gaussfold.cli import values
+from gaussfold.cli.commands import Merge
+from gaussfold.cli.show import described
+from gaussfold.cli.source import check_outputs
+from gaussfold.cli.terminal import Outcome
+from gaussfold.core.notices import DataError, Notice
+from gaussfold.estimators.base import PlainClassifier
+from gaussfold.io.model_file import load, save
+
+
+def run(flags: Merge, command: str) -> Outcome:
+    if len(flags.models) < 2:
+        raise DataError("Give two or more model files to merge.")
+    if len({Path(path).resolve() for path in flags.models}) < len(flags.models):
+        raise DataError("A model file is named twice, so its rows would count twice.")
+    check_outputs([flags.out], flags.models)
+    first, *others = flags.models
+    merged, notices = _mergeable(first), []
+    for path in others:
+        model = _mergeable(path)
+        if repr(model._fitted.options) != repr(merged._fitted.options):
+            message = f"{path} has other options than {first}, whose options the result takes."
+            notices.append(Notice("options_differ", message))
+        try:
+            merged = merged.merge(model)
+        except DataError as error:
+            raise DataError(f"{path} does not merge with {first}. {error}") from None
+
+    # The first model's priors may not cover all the classes, so it is solved only after this.
+    changes = values.decisions(flags, merged.classes_.tolist())
+    fitted = replace(merged._fitted, options=replace(merged._fitted.options, **changes))
+    merged._set_options(**changes)._adopt(fitted)
+    save(merged, flags.out)
+    outcome = described(merged, merged.design_, flags.json)
+    outcome.notices += notices
+    outcome.body.append(f"Saved the merged model as {flags.out}.")
+    return outcome
+
+
+def _mergeable(path: str) -> PlainClassifier:
+    model = load(path)
+    if not isinstance(model, PlainClassifier):
+        raise DataError(
+            f"{path} was tuned or selected on its own rows, so it cannot be merged; "
+            "fit it with --pooling, and without --stepwise."
+        )
+    return model

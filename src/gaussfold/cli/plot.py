@@ -1,0 +1,110 @@
+"""`gaussfold plot`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib import pyplot
+
+from gaussfold import plot
+from gaussfold.cli import models, steps
+from gaussfold.cli.commands import Figure, Plot
+from gaussfold.cli.flags import Kind
+from gaussfold.cli.source import Source, check_outputs, design_heading, table_from
+from gaussfold.cli.terminal import Outcome
+from gaussfold.core.display import printable
+from gaussfold.core.notices import DataError, Notice
+from gaussfold.estimators.base import GaussianClassifier
+from gaussfold.io.model_file import load
+from gaussfold.io.names import Names
+from gaussfold.io.output import atomic_output
+
+_FORMATS = ("png", "svg", "pdf")
+_DEFAULT_FIGURES = {1: Figure.DENSITIES, 2: Figure.PARTITION}
+_OF_SCORES = (Figure.POSTERIORS, Figure.CONFUSION, Figure.ROC, Figure.CALIBRATION)
+
+
+def run(flags: Plot, command: str) -> Outcome:
+    file_format = Path(flags.out).suffix.lower().removeprefix(".")
+    _check(flags, file_format)
+    table = table_from(flags.file, flags)
+    check_outputs([flags.out], [*table.paths, *filter(None, [flags.saved])])
+    saved = None if flags.saved is None else models.redecided(load(flags.saved), flags)
+    keep_categories = bool(saved._tally.categories) if saved else flags.model is Kind.NAIVE_BAYES
+    source = Source(
+        table,
+        flags.formula,
+        flags,
+        groups=flags.groups,
+        keep_categories=keep_categories,
+        needs_all_rows="plot",
+    )
+    kind = flags.kind or _DEFAULT_FIGURES.get(len(source.design.feature_names), Figure.CANONICAL)
+
+    matplotlib.use("agg")  # A file needs no display.
+    axes, notices = _draw(kind, source, saved, flags)
+    figure = next(ax for ax in np.ravel(axes) if ax is not None).figure.figure
+    try:
+        if flags.title is not None:
+            figure.suptitle(printable(flags.title), parse_math=False)
+        # Type 42 keeps a PDF's text editable, which journals ask for.
+        with atomic_output(flags.out) as file, matplotlib.rc_context({"pdf.fonttype": 42}):
+            figure.savefig(file, format=file_format, dpi=200)
+    finally:
+        pyplot.close(figure)
+    heading = source.heading() + design_heading(source.design)
+    return Outcome(heading, source.dataset.notices + notices, [f"Wrote {flags.out} ({kind})."])
+
+
+def _check(flags: Plot, file_format: str) -> None:
+    if file_format not in _FORMATS:
+        raise DataError(f"The figure's name must end in .png, .svg or .pdf; got {flags.out!r}.")
+    models.check_model_flags(flags)
+    flags.folds()
+    if flags.kind is Figure.PERMUTATIONS:
+        steps.check_permutable(flags, flags.weights)
+    tuned = flags.model is Kind.RDA and flags.pooling is None
+    if flags.kind is Figure.SURFACE and not (tuned or flags.saved):
+        raise DataError("--kind surface needs --model rda, without --pooling.")
+    if flags.features and flags.kind not in (Figure.PAIRS, Figure.DENSITIES):
+        raise DataError("--feature needs --kind pairs or densities; else change the formula.")
+    if flags.kind is Figure.DENSITIES and len(flags.features or ()) > 1:
+        raise DataError("--kind densities shows one --feature.")
+
+
+def _draw(
+    kind: Figure, source: Source, saved: GaussianClassifier | None, flags: Plot
+) -> tuple[Any, list[Notice]]:
+    X, y = source.batch.features, source.batch.labels
+    if kind is Figure.POINTS:
+        with source.whole():
+            return plot.points(X, y), []
+    model = saved or models.estimator(flags, source.design.classes)
+    if kind is Figure.PERMUTATIONS:
+        test = steps.permuted(model, source, flags, flags.seed)
+        return plot.permutations(test), test.cv.notices
+    if kind in _OF_SCORES:
+        positive = steps.positive_class(flags, source)
+        if saved:
+            result = steps.scored(saved, source, positive, "saved model")
+        else:
+            result = steps.validated(model, source, flags, positive, flags.seed)
+        if kind is Figure.POSTERIORS:
+            return plot.posteriors(result, X, probability=flags.probability), result.notices
+        return getattr(plot, kind)(result), result.notices
+
+    model = saved or steps.fitted(model, source)
+    features = [Names(X.columns).find(name) for name in flags.features or ()]
+    drawings: dict[Figure, Callable[[], Any]] = {
+        Figure.PARTITION: lambda: plot.partition(model, X, y),
+        Figure.ELLIPSES: lambda: plot.ellipses(model, flags.probability, ax=plot.points(X, y)),
+        Figure.CONTOURS: lambda: plot.contours(model, X, y),
+        Figure.PAIRS: lambda: plot.pairs(model, X, y, features or None),
+        Figure.CANONICAL: lambda: plot.canonical_scores(model, X, y),
+        Figure.DENSITIES: lambda: plot.densities(model, X, y, *features),
+        Figure.SURFACE: lambda: plot.surface(model),
+    }
+    with source.whole():
+        return drawings[kind](), model.notices_

@@ -1,0 +1,61 @@
+"""`gaussfold predict`."""
+
+from collections import Counter
+
+import numpy as np
+import polars as pl
+
+from gaussfold.cli import models
+from gaussfold.cli.commands import Predict
+from gaussfold.cli.source import table_from
+from gaussfold.cli.tables import class_columns, label_column, side_by_side
+from gaussfold.cli.terminal import Outcome
+from gaussfold.core.notices import Notice, counted
+from gaussfold.core.posterior import decide, probabilities
+from gaussfold.estimators.partitions import Part
+from gaussfold.io.dataset import Dataset
+from gaussfold.io.model_file import load
+from gaussfold.io.output import check_output, write_csv
+from gaussfold.io.parts import BatchParts, Roles
+from gaussfold.io.plain_design import with_design
+
+
+def run(flags: Predict, command: str) -> Outcome:
+    model = models.redecided(load(flags.model), flags)
+    table = table_from(flags.file, flags)
+    if flags.out != "-":
+        check_output(flags.out, [flags.model, *table.paths])
+    ids = [table.names.find(name) for name in flags.ids or ()]
+    model = with_design(model, [name for name in table.columns if name not in ids])
+    dataset = Dataset(table, model.design_, carry=ids, labelled=False, in_memory=False)
+    classes, costs, tally = model.classes_, model._cost_matrix(), Counter[str]()
+
+    def columns(part: Part, _: int) -> list[pl.Series]:
+        scores = model._per_class(part.X, lambda scores: scores).T
+        codes, more = decide(scores, costs).astype(np.intp), []
+        if flags.typicality or flags.reject is not None:
+            typicality = model.typicality(part.X).T
+            codes[typicality.max(axis=0) < (flags.reject or 0)] = -1
+            more = class_columns("typicality", classes, typicality) * flags.typicality
+        tally.update(incomplete=_incomplete_rows(part.X), rejected=int((codes < 0).sum()))
+        posteriors = class_columns("p", classes, probabilities(scores))
+        return [label_column("predicted", classes, codes), *posteriors, *more]
+
+    batches = BatchParts(dataset, Roles()).lazily(columns)
+    rows = write_csv((side_by_side([*batch.carried, *new]) for batch, new in batches), flags.out)
+
+    notices = [*model.notices_, *dataset.notices]
+    if incomplete := tally["incomplete"]:
+        message = (
+            f"{counted(incomplete, 'row')} lacked a feature: predicted from the other features."
+        )
+        notices.append(Notice("missing", message))
+    rejected = f", {tally['rejected']:,} of them rejected" * (flags.reject is not None)
+    target = "standard output" if flags.out == "-" else flags.out
+    done = f"Wrote {counted(rows, 'row')} to {target}{rejected}."
+    return Outcome([f"Data: {table.description}."], notices, [done], aside=flags.out == "-")
+
+
+def _incomplete_rows(features: pl.DataFrame) -> int:
+    lacking = pl.any_horizontal(pl.all().is_null())
+    return int(features.fill_nan(None).select(lacking.sum()).item())

@@ -1,0 +1,42 @@
+"""`--report`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from gaussfold.cli.source import Source
+from gaussfold.cli.terminal import worded
+from gaussfold.core.notices import Notice
+from gaussfold.report import write_report
+
+_SAMPLE_ROWS, _SAMPLE_CELLS = 20_000, 4_000_000
+
+
+def write_report_of(
+    path: str,
+    result: Any,
+    source: Source,
+    heading: list[str],
+    notices: Sequence[Notice],
+    **details: Any,
+) -> None:
+    """`source` holds the rows that were scored; `details` go to `write_report`."""
+    if source.streamed:
+        size = min(_SAMPLE_ROWS, _SAMPLE_CELLS // len(source.design.feature_names) + 100)
+        batch = source.dataset.sample(size)
+        heading = [*heading, f"Figures of the data show a random {len(batch.rows):,} of the rows."]
+    else:
+        batch = source.batch
+    names = batch.carried.to_series() if batch.carried.width else batch.rows
+    # The page lists the result's own notices, which would otherwise repeat these in other words.
+    for one in getattr(result, "results", {"": result}).values():
+        one.notices = worded(one.notices)
+    write_report(
+        path,
+        result,
+        batch.features,
+        batch.labels,
+        data=heading,
+        row_names=names,
+        notices=worded(notices),
+        **details,
+    )

@@ -1,0 +1,28 @@
+"""`gaussfold show`."""
+
+from gaussfold.cli import models
+from gaussfold.cli.commands import Show
+from gaussfold.cli.source import design_heading, design_record
+from gaussfold.cli.terminal import Outcome
+from gaussfold.estimators.base import GaussianClassifier
+from gaussfold.io.design import Design
+from gaussfold.io.model_file import load
+
+
+def run(flags: Show, command: str) -> Outcome:
+    model = load(flags.model)
+    return described(model, model.design_, flags.json, flags.boundaries)
+
+
+def described(
+    model: GaussianClassifier, design: Design | None, as_json: bool, boundaries: bool = False
+) -> Outcome:
+    notices = list(model.notices_)
+    if as_json:
+        record = {"model": models.model_record(model, boundaries)}
+        return Outcome(notices=notices, record=record | (design_record(design) if design else {}))
+    # The ties were counted in the table that the design came from, which may be another site's.
+    heading = design_heading(design, with_ties=False) if design else []
+    return Outcome(
+        heading + models.model_heading(model), notices, models.model_tables(model, boundaries)
+    )

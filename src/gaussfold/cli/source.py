@@ -1,0 +1,146 @@
+"""From flags to rows: held in memory, read in batches, or read by a cluster."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import fields, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from gaussfold.cli.flags import Reading, Rows, Scale
+from gaussfold.cli.terminal import mention
+from gaussfold.core.notices import DataError, counted
+from gaussfold.estimators.dataset import refuse_if_too_large
+from gaussfold.estimators.partitions import Part
+from gaussfold.io.batch import Batch
+from gaussfold.io.cluster import ClusterParts, connected
+from gaussfold.io.dataset import Dataset
+from gaussfold.io.design import Design
+from gaussfold.io.output import PathLike, check_output
+from gaussfold.io.parts import BatchParts, Roles, naming_rows
+from gaussfold.io.reading import open_table
+from gaussfold.io.table import Table
+
+
+def table_from(path: str, flags: Reading) -> Table:
+    options = {field.name: getattr(flags, field.name) for field in fields(Reading)}
+    return open_table(path, **{name: given for name, given in options.items() if given is not None})
+
+
+def check_outputs(outputs: Sequence[str | None], inputs: Sequence[PathLike]) -> None:
+    paths = [path for path in outputs if path is not None]
+    for path in paths:
+        if path == "-":
+            raise DataError("Standard output is taken by the results; give the output a file name.")
+        check_output(path, inputs)
+    if len({Path(path).resolve() for path in paths}) < len(paths):
+        raise DataError(f"Two outputs are both {paths[-1]}; give each its own name.")
+
+
+def design_heading(design: Design, with_ties: bool = True) -> list[str]:
+    lines = [f"Formula: {design.formula}"]
+    if design.split is not None:
+        lines.append(f"Classes: {design.response} is {design.split.described(with_ties)}.")
+    return lines
+
+
+def design_record(design: Design) -> dict[str, Any]:
+    return {"formula": design.formula, "split": design.split and vars(design.split)}
+
+
+class Source:
+    """A table's kept rows, with their features, labels, weights and groups.
+
+    `needs_all_rows` names a step that cannot work in batches, if there is one.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        formula: str | Design,
+        flags: Rows,
+        *,
+        groups: str | None = None,
+        ids: Sequence[str] | None = None,
+        keep_categories: bool = False,
+        needs_all_rows: str | None = None,
+    ) -> None:
+        scale = flags if isinstance(flags, Scale) else Scale()
+        self.where, self._scheduler = flags.where, scale.scheduler
+        if scale.scheduler is not None and scale.stream is False:
+            raise DataError("--scheduler and --in-memory contradict each other; give one.")
+        stream = True if scale.scheduler is not None else scale.stream
+        if stream and needs_all_rows:
+            flag = "--stream" if scale.scheduler is None else "--scheduler"
+            raise DataError(f"{needs_all_rows} needs all rows in memory; leave out {flag}.")
+        self.roles = Roles(*(name and table.names.find(name) for name in (flags.weights, groups)))
+        self.dataset = Dataset(
+            table,
+            formula,
+            where=flags.where,
+            split=flags.split,
+            extras=self.roles.columns,
+            carry=ids or (),
+            keep_categories=keep_categories,
+            in_memory=None if stream is None else not stream,
+        )
+        self.design = self.dataset.design
+        self.streamed = not (self.dataset.in_memory or needs_all_rows)
+        if needs_all_rows and not self.dataset.in_memory:
+            self._announce_loading(needs_all_rows)
+
+    def _announce_loading(self, step: str) -> None:
+        dataset = self.dataset
+        share = (dataset.rows_kept or 1) / (dataset.rows_read or 1)
+        size = dataset.estimated_bytes * share
+        refuse_if_too_large(size / 8, f"{step} needs all rows in memory, which", "Use --where.")
+        mention(f"{step} needs all rows in memory: reading about {size / 1e9:.2g} GB.")
+
+    @cached_property
+    def batch(self) -> Batch:
+        """All the kept rows."""
+        return self.dataset.read()
+
+    @contextmanager
+    def whole(self) -> Iterator[Part]:
+        """All the kept rows, within a block whose errors name the table's own rows."""
+        with naming_rows(self.batch.rows, self.dataset.table.name):
+            yield self.roles.part(self.batch)
+
+    def recoded(self, keep_categories: bool) -> pl.DataFrame:
+        """The features of all kept rows, with categories as they are or as dummies."""
+        design = replace(self.design, keep_categories=keep_categories)
+        if design.feature_names == self.design.feature_names:
+            return self.batch.features
+        return Dataset(self.dataset.table, design, where=self.where).read().features
+
+    @contextmanager
+    def parts(self) -> Iterator[BatchParts]:
+        if self._scheduler is None:
+            yield BatchParts(self.dataset, self.roles)
+        else:
+            with connected(self._scheduler):
+                yield ClusterParts(self.dataset, self.roles)
+
+    def heading(self, title: str = "Data") -> list[str]:
+        dataset, roles = self.dataset, self.roles
+        facts = [f"{dataset.rows_read:,} read{' in batches' * self.streamed}"]
+        if self.where is not None:
+            facts.append(f"{counted(dataset.rows_kept or 0, 'meets', 'meet')} {self.where}")
+        facts += [f"weighted by {roles.weights}"] * (roles.weights is not None)
+        facts += [f"grouped by {roles.groups}"] * (roles.groups is not None)
+        return [f"{title}: {dataset.table.description}.", f"Rows: {'; '.join(facts)}."]
+
+    def record(self) -> dict[str, Any]:
+        dataset = self.dataset
+        return {
+            "file": dataset.table.name,
+            "found": dataset.table.findings(),
+            "where": self.where,
+            "rows_read": dataset.rows_read,
+            "rows_kept": dataset.rows_kept,
+            "streamed": self.streamed,
+            **vars(self.roles),
+        }

@@ -1,0 +1,122 @@
+"""What a command has to say, and how it is printed. Users' text always stays text."""
+
+import codecs
+import io
+import json
+import math
+import re
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from gaussfold.core.display import Part, as_text, paragraph, printable
+from gaussfold.core.notices import Notice
+
+_IN_ASCII = {"−": "-", "×": "x", "²": "^2", "χ": "chi"}
+
+# The library's messages name Python's arguments and classes.
+_IN_FLAGS = {
+    r"the missing and categorical options": "--missing and --categorical",
+    r"the delimiter or header row option": "--delimiter or --header-row",
+    r"the header row option": "--header-row",
+    r"the (decimal|encoding|sheet|missing|categorical|text) option": r"--\1",
+    r"set split, for example to 'median'": "use --split, as in --split median",
+    r"set shrinkage=0": "use --shrinkage 0",
+    r"Leave shrinkage and strict at their defaults, set shrinkage": (
+        "Leave out --shrinkage and --strict, set --shrinkage"
+    ),
+    r"Turn strict off": "Leave out --strict",
+    r"\bstrict allows": "--strict allows",
+    r"NaiveBayes or LDA\(shrinkage=1\)": "--model naive-bayes or diagonal-lda",
+    r"Use RDA, or add shrinkage": "Give --pooling",
+    r"use LDA, or": "use --model lda, or",
+    r"Choose two, or use (.*)\.$": "Name two in the formula, or use --kind pairs or canonical.",
+    r"([Uu]se) (pairs|confusion or roc)\.$": r"\1 --kind \2.",
+    r'Use "loo"': "Use --cv loo",
+    r"Use costs": "Use --costs",
+    r"threshold and costs both": "--threshold and --costs both",
+    r"as missing \(NaN\)": "as missing (NA)",
+    r"^sample_weight is nan": "The weight is missing",
+    r"^sample_weight is": "The weight is",
+    r"^groups is": "The group is",
+    r"^n_components": "--components",
+    r"^(priors|costs|threshold|pooling|positive|probability|reject) (?=must|has|n)": r"--\1 ",
+}
+
+
+@dataclass
+class Outcome:
+    """Printed as heading, notices and body; or, if there is a `record`, as that in JSON."""
+
+    heading: list[str] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
+    body: list[Part] = field(default_factory=list)
+    record: dict[str, Any] | None = None
+    aside: bool = False  # The command's product is a file or standard output, so talk on stderr.
+
+
+def in_flags(message: str) -> str:
+    for python, flag in _IN_FLAGS.items():
+        message = re.sub(python, flag, message)
+    return message
+
+
+def worded(notices: Sequence[Notice]) -> list[Notice]:
+    """Each notice once, in the command line's terms."""
+    by_message = {in_flags(notice.message): notice for notice in notices}
+    return [replace(notice, message=message) for message, notice in by_message.items()]
+
+
+def show(outcome: Outcome, warned: Sequence[str] = ()) -> None:
+    """`warned` holds the warnings that were raised meanwhile; most repeat a notice."""
+    notices = [notice.message for notice in worded(outcome.notices)]
+    if outcome.record is not None:
+        print(json.dumps(_plain(outcome.record | {"notices": notices}), allow_nan=False))
+    else:
+        repeated = {*notices, *map(str, outcome.notices)}
+        body = [part for part in outcome.body if not (isinstance(part, str) and part in repeated)]
+        blocks = [
+            "\n".join(map(paragraph, outcome.heading)),
+            "\n".join(paragraph(f"Notice: {message}") for message in notices),
+            as_text(body),
+        ]
+        if text := "\n\n".join(filter(None, blocks)):
+            print(text, file=sys.stderr if outcome.aside else sys.stdout)
+    for message in dict.fromkeys(map(in_flags, warned)):
+        if message not in notices:
+            mention(f"Notice: {message}")
+
+
+def mention(message: str) -> None:
+    print(printable(message), file=sys.stderr)
+
+
+def fail(message: str, status: int) -> int:
+    mention(f"Error: {message}")
+    return status
+
+
+def _plain(value: Any) -> Any:
+    """What strict JSON can hold: null for NaN and infinity, and text for a label such as a date."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if value is None or isinstance(value, str | int) else str(value)
+
+
+def _spelled_out(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    character = error.object[error.start]
+    return _IN_ASCII.get(character) or ascii(character)[1:-1], error.start + 1
+
+
+def tolerate_any_encoding() -> None:
+    codecs.register_error("gaussfold", _spelled_out)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="gaussfold")

@@ -1,0 +1,54 @@
+"""One design for models that were fitted to separate tables."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from gaussfold.core.notices import DataError, listing
+from gaussfold.io.formula import Factor
+from gaussfold.io.split import Split
+
+if TYPE_CHECKING:
+    from gaussfold.io.design import Design
+
+_REMEDY = "fit both with one design, as 'gaussfold fit --like MODEL' does"
+
+
+def merged_design(a: "Design", b: "Design") -> "Design":
+    """Classes, and the levels of naive Bayes, may differ. All else must mean the same."""
+    if a.response != b.response:
+        raise DataError(f"One model predicts {a.response!r}, the other {b.response!r}; {_REMEDY}.")
+    if odd := sorted(set(a.feature_names) ^ set(b.feature_names)):
+        raise DataError(f"Only one of the models has {listing(odd)}; {_REMEDY}.")
+    if isinstance(a.classes[0], str) != isinstance(b.classes[0], str):
+        raise DataError(f"One model's classes are text, and the other's numbers; {_REMEDY}.")
+    theirs = {factor.name: factor for factor in b.factors}
+    factors = {f: _merged_factor(f, theirs.get(f.name, f), a) for f in a.factors}
+    classes = sorted({*a.classes, *b.classes})
+    kinds = set(map(type, classes))
+    return replace(
+        a,
+        terms=tuple(tuple(factors[factor] for factor in term) for term in a.terms),
+        classes=tuple(classes if len(kinds) == 1 else map(float, classes)),
+        split=_merged_split(a.split, b.split),
+    )
+
+
+def _merged_factor(a: Factor, b: Factor, design: "Design") -> Factor:
+    if a.levels == b.levels:
+        return a
+    as_dummies = not design.keep_categories or any(a in t and len(t) > 1 for t in design.terms)
+    if as_dummies or a.levels is None or b.levels is None:
+        ours, theirs = (listing(f.levels) if f.levels else "numbers" for f in (a, b))
+        raise DataError(f"{a.name!r} has {ours} in one model and {theirs} in the other; {_REMEDY}.")
+    return replace(a, levels=tuple(sorted({*a.levels, *b.levels})))
+
+
+def _merged_split(a: Split | None, b: Split | None) -> Split | None:
+    if a is None and b is None:
+        return None
+    if a is None or b is None or a.cuts != b.cuts:
+        ours, theirs = (f"cut at {listing(s.cuts)}" if s else "not cut" for s in (a, b))
+        raise DataError(
+            f"The response is {ours} in one model and {theirs} in the other; {_REMEDY}."
+        )
+    return a

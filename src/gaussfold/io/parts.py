@@ -1,0 +1,82 @@
+"""A dataset's batches as the parts that models are fitted and scored on."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, TypeVar
+
+import polars as pl
+
+from gaussfold.core.notices import DataError
+from gaussfold.estimators.partitions import Part, Parts
+from gaussfold.evaluation.progress import Progress
+from gaussfold.io.batch import Batch
+from gaussfold.io.columns import as_numbers
+from gaussfold.io.dataset import Dataset
+
+T = TypeVar("T")
+_INDEX = re.compile(r"(The row at|row) index (\d+)")
+
+
+@contextmanager
+def naming_rows(rows: pl.Series, table: str) -> Iterator[None]:
+    """Turn the indices in an estimator's errors into the table's own row numbers."""
+
+    def named(found: re.Match[str]) -> str:
+        return f"{'row' if found[1] == 'row' else 'Row'} {rows[int(found[2])]:,} of {table}"
+
+    try:
+        yield
+    except DataError as error:
+        raise DataError(_INDEX.sub(named, str(error))) from None
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Which of a dataset's extra columns hold the weights and the groups."""
+
+    weights: str | None = None
+    groups: str | None = None
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for name in (self.weights, self.groups) if name is not None]
+
+    def part(self, batch: Batch) -> Part:
+        weights = groups = None
+        if self.weights is not None:
+            weights = as_numbers(batch.extras[self.weights], batch.rows).to_numpy()
+        if self.groups is not None:
+            groups = batch.extras[self.groups]
+        return Part(batch.features, batch.labels, weights, groups)
+
+    def each_part(
+        self, dataset: Dataset, work: Callable[[Part, int], T], first: int = 0
+    ) -> Iterator[tuple[Batch, T]]:
+        """One pass: each batch with what `work` makes of it and its number."""
+        for number, batch in enumerate(dataset.batches(), first):
+            with naming_rows(batch.rows, dataset.table.name):
+                value = work(self.part(batch), number)
+            yield batch, value
+
+
+class BatchParts(Parts):
+    """The batches one after another, on this computer."""
+
+    def __init__(self, dataset: Dataset, roles: Roles) -> None:
+        self.dataset, self.roles, self.grouped = dataset, roles, roles.groups is not None
+        self._passes = 0
+
+    def reduce(self, work: Callable[[Part, int], T], merge: Callable[[T, T], T]) -> T:
+        return reduce(merge, (value for _, value in self.lazily(work)))
+
+    def lazily(self, work: Callable[[Part, int], T], like: Any = None) -> Iterator[tuple[Batch, T]]:
+        """Each batch beside its result."""
+        self._passes += 1
+        total = self.dataset.rows_read or self.dataset.table.estimated_rows
+        with Progress(f"Pass {self._passes} over the rows", total) as bar:
+            for batch, value in self.roles.each_part(self.dataset, work):
+                bar.advance(batch.rows[-1] - bar.done)
+                yield batch, value
