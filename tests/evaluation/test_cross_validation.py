@@ -240,7 +240,8 @@ def test_a_pipeline_keeps_the_priors_and_warns_once():
     ("options", "message"),
     [
         ({"cv": 1}, "cv must be"), ({"cv": "kfold"}, "cv must be"), ({"cv": 91}, "as many rows"),
-        ({"cv": 3, "groups": np.arange(90) % 2}, "as many groups"), ({"groups": [None] * 90}, "row index 0"),
+        ({"cv": 3, "groups": np.arange(90) % 2}, "as many groups"),
+        ({"groups": [None] * 90}, "row index 0"),
         ({"cv": [(np.arange(90), np.arange(5))]}, "trains on rows that it tests"),
         ({"cv": [([0, 1], [200])]}, "not a pair of indices"), ({"cv": []}, "tests no row"),
         ({"positive": 1}, "two classes"),

@@ -1,4 +1,4 @@
-"""`decode` and `searchlight`. The comparisons with MNE and nilearn run where those are installed."""
+"""`decode` and `searchlight`. Comparisons with MNE and nilearn run where those are installed."""
 
 import numpy as np
 import pytest
@@ -14,7 +14,7 @@ MODELS = [*PLAIN, gf.LDA("auto"), gf.RDA(0.5, 0.2)]
 
 
 def trials(n=48, p=3, T=7, K=2):
-    """Times 1 to 5 are degenerate: flat, a dead channel, bridged channels, an outlier and a leak."""
+    """Times 1 to 5 are degenerate: flat, a dead channel, bridged ones, an outlier and a leak."""
     X, y = blobs(n, p * T, K, signal=0.4)
     X = X.reshape(n, p, T)
     X[:, :, 1], X[:, 0, 2], X[:, 1, 3], X[0, 0, 4], X[:, 2, 5] = 0, 0, X[:, 0, 3], 1e9, y

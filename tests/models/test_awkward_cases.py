@@ -159,7 +159,7 @@ def test_classes_borrow_pooled_spread_where_needed(model, name):
 def test_wide_data_is_shrunk_by_oas(model):
     X, y = case("wide_n24_p60")
     model.fit(X, y)
-    (n, p), dof = X.shape, len(X) - y.nunique()
+    p, dof = X.shape[1], len(X) - y.nunique()
     squares = ((X - X.groupby(y).transform("mean")).corr().to_numpy() ** 2).sum()
     expected = ((1 - 2 / p) * squares + p * p) / ((dof + 1 - 2 / p) * (squares - p))
     assert_allclose(model.shrinkage_, min(expected, 1))

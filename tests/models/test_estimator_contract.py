@@ -105,7 +105,8 @@ def test_every_container_of_features(model, n, tmp_path, monkeypatch):
     named = dict(zip("abcd", X.T, strict=True))
     expected = gf.cross_validate(model, X, y, cv=3).proba, model.fit(X, y).predict_proba(X)
     for table in (
-        np.asfortranarray(X), X.astype(np.uint8), X.astype(np.float32), X.tolist(), X.astype(object),
+        np.asfortranarray(X), X.astype(np.uint8), X.astype(np.float32), X.tolist(),
+        X.astype(object),
         np.repeat(X, 2, axis=1)[:, ::2], np.load(tmp_path / "X.npy", mmap_mode="r"),
         pd.DataFrame(X), pd.DataFrame(named).astype({"a": "Int64", "b": "float32", "c": int}),
         pl.DataFrame(named).cast({"a": pl.UInt8}), pl.DataFrame(named).to_arrow(),

@@ -62,7 +62,8 @@ class BoxM(Summarised):
             "log determinant": self.log_determinants,
         }
         advice = (
-            "Box's M also rejects for data that are not normal, and for trivial differences in large "
+            "Box's M also rejects for data that are not normal, "
+            "and for trivial differences in large "
             "samples. To choose between LDA and QDA, compare their cross-validated scores."
         )
         return [
@@ -87,7 +88,8 @@ def box_m(X: Any, y: Any, sample_weight: Any = None) -> BoxM:
     if singular.any() or diagnosis.class_whiteners is None or to_host(diagnosis.separator).any():
         which = tally.classes[singular if singular.any() else present].tolist()
         raise DataError(
-            f"Box's M is undefined: the covariance of class {listing(which)} is singular. Each class "
+            f"Box's M is undefined: the covariance of class {listing(which)} is singular. "
+            "Each class "
             "needs more rows than features, and every feature must vary in it. Use fewer features."
         )
     notices = [n for n in fitted.notices if n.code not in ("few_rows", "small_class")]

@@ -73,7 +73,7 @@ class Canonical(Summarised):
 
 
 def _rao(wilks: Host, p: Host, q: Host, w: float) -> tuple[Host, Host, Host]:
-    """Rao's F and its degrees of freedom, for p features, q contrasts and Bartlett's multiplier w."""
+    """Rao's F and its df, for p features, q contrasts and Bartlett's multiplier w."""
     square = p**2 + q**2 - 5
     t = np.sqrt(np.where(square > 0, (p**2 * q**2 - 4) / np.where(square > 0, square, 1), 1))
     df1, df2 = p * q, w * t - p * q / 2 + 1
@@ -89,7 +89,7 @@ def _pillai_row(trace: float, p: int, q: int, dof: float) -> list[Any]:
 
 @np.errstate(divide="ignore", invalid="ignore")
 def canonical(X: Any, y: Any, sample_weight: Any = None, *, priors: Any = None) -> Canonical:
-    """The textbook analysis, without shrinkage. `priors` affect only the classification constants."""
+    """The textbook analysis, without shrinkage. `priors` affect only Fisher's constants."""
     model = LDA(shrinkage=0).fit(X, y, sample_weight)
     solution, layout = model._solved.solution, model._tally.layout
     moments, gaussians = model._tally.moments.mapped(to_host), solution.gaussians.mapped(to_host)
@@ -128,7 +128,7 @@ def canonical(X: Any, y: Any, sample_weight: Any = None, *, priors: Any = None) 
     )[present]
     log_priors = np.log(to_host(model.with_priors(priors).priors_)[present])
     fisher_constants = log_priors - (fisher * means).sum(axis=1) / 2
-    gaps = (gaussians.around(k).offsets[present].T for k in np.flatnonzero(present))
+    gaps = (gaussians.around(k).offsets[present].T for k in np.flatnonzero(present).tolist())
     distances = np.array([squared_lengths(gaussians.covariance, gap) for gap in gaps])
     i, j = np.triu_indices(len(classes), 1)
     pair_f = (

@@ -109,7 +109,9 @@ class Stepwise(GaussianClassifier):
     @property
     def selected_(self) -> list[str]:
         """The names of the features that are used, in the table's order."""
-        return [self._tally.layout.name(position) for position in np.flatnonzero(self.support_)]
+        return [
+            self._tally.layout.name(position) for position in np.flatnonzero(self.support_).tolist()
+        ]
 
     @property
     def steps_(self) -> Table:
@@ -119,7 +121,7 @@ class Stepwise(GaussianClassifier):
 
     @property
     def estimator_(self) -> GaussianClassifier:
-        """The fitted inner model. It takes the same X; its parameters cover the selected features."""
+        """The fitted inner model. It takes all of X; its parameters cover the selection."""
         return copy.copy(self._inner())._holding(self._solved)
 
     def parameter_tables(self) -> list[Part]:

@@ -11,6 +11,7 @@ from gaussfold.core.backend import (
     as_columns,
     as_float,
     column_dots,
+    gram,
     namespace,
     place,
     rounding_unit,
@@ -92,11 +93,15 @@ class _ScatterSum:
     def terms(self, centred: list[tuple[int, Array]]) -> list[tuple[int, Array]]:
         if self.form.diagonal:
             return [(code, column_dots(D.mT, D.mT)) for code, D in centred]
-        if self.form.pooled and len(centred) > 1 and centred[0][1].shape[-2] > 64:
+        if (
+            self.form.pooled
+            and len(centred) > 1
+            and centred[0][1].shape[-2] > centred[0][1].shape[-1] // 4
+        ):
             # One product for the block, as each costs p² however few its rows.
             xp = namespace(self.total)
             centred = [(0, xp.concat([D.mT for _, D in centred], axis=-2).mT)]
-        return [(code, D @ D.mT) for code, D in centred]
+        return [(code, gram(D)) for code, D in centred]
 
     def add(self, terms: list[tuple[int, Array]]) -> None:
         core = (slice(None),) * (1 if self.form.diagonal else 2)

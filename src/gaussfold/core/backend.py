@@ -17,7 +17,6 @@ Index: TypeAlias = slice | Host
 _CACHE_ELEMENTS = 2**17
 _DEVICE_ELEMENTS = 2**27
 _NARROW = 32  # up to this many features, loops run faster along the rows
-_PANEL = 96  # rows of a triangular matrix multiplied at once
 
 
 class Columns:
@@ -34,13 +33,16 @@ class Columns:
         return np.array([column[key[1]] for column in self.columns], dtype=np.float64).T
 
 
+_ON_HOST = (np.ndarray, np.generic, Columns)
+
+
 def namespace(array: Array) -> Any:
-    if isinstance(array, np.ndarray | np.generic | Columns):
-        return np
-    return array_namespace(array)
+    return np if isinstance(array, _ON_HOST) else array_namespace(array)
 
 
 def to_host(array: Array) -> Host:
+    if type(array) is np.ndarray:
+        return array
     if is_torch_array(array):
         array = array.detach().cpu()
     elif is_cupy_array(array):
@@ -68,12 +70,14 @@ def identity(size: int, like: Array) -> Array:
 
 
 def as_float(array: Array) -> Array:
+    if isinstance(array, np.ndarray):
+        return array.astype(np.float64, copy=False)
     xp = namespace(array)
     return xp.astype(array, xp.float64, copy=False)
 
 
 def any_true(mask: Array) -> bool:
-    return bool(mask.any() if isinstance(mask, np.ndarray) else namespace(mask).any(mask))
+    return bool(namespace(mask).count_nonzero(mask))
 
 
 def rows_where(mask: Array) -> Host:
@@ -137,7 +141,7 @@ def take_rows(X: Array, index: Index) -> Array:
 
 def as_columns(rows: Array) -> Array:
     """Turn (..., rows, features) into float64 (..., features, rows), laid out for fast loops."""
-    if isinstance(rows, np.ndarray) and rows.shape[-1] <= _NARROW:
+    if isinstance(rows, np.ndarray) and rows.shape[-1] <= min(_NARROW, rows.shape[-2] // 4):
         return np.ascontiguousarray(rows.mT, dtype=np.float64)
     return as_float(rows).mT
 
@@ -148,11 +152,13 @@ def contiguous(array: Array) -> Array:
 
 def put(out: Array, index: Index, values: Array) -> None:
     """out[..., index] = values."""
+    if not isinstance(out, np.ndarray):
+        values = namespace(out).astype(values, out.dtype, copy=False)
     if isinstance(index, slice):
         out[..., index] = values
-    elif isinstance(out, np.ndarray) and out.ndim == 2 and len(index) > 256:
-        for target, source in zip(out, values, strict=True):
-            target[index] = source
+    elif isinstance(out, np.ndarray) and len(index) > 256:
+        for row in np.ndindex(out.shape[:-1]):
+            out[row][index] = values[row]
     elif isinstance(out, np.ndarray) or is_torch_array(out) or is_cupy_array(out):
         out[..., place(index, out)] = values
     else:  # the array API has no indexed write
@@ -164,18 +170,40 @@ def put(out: Array, index: Index, values: Array) -> None:
 
 def column_dots(a: Array, b: Array) -> Array:
     """The dot product of each column of `a` with the same column of `b`."""
+    if isinstance(a, np.ndarray) and a.shape[-2] > 64 and a.strides[-2] == b.strides[-2] == 8:
+        return np.vecdot(a.mT, b.mT)
     if isinstance(a, np.ndarray):
         return np.einsum("...pm,...pm->...m", a, b)
     return namespace(a).sum(a * b, axis=-2)
 
 
+def gram(D: Array) -> Array:
+    """D @ Dᵀ."""
+    if isinstance(D, np.ndarray) and D.shape[-1] < 48:
+        # NumPy would compute one triangle and mirror it, which is slower for so few columns.
+        return D @ D.mT.copy()
+    return D @ D.mT
+
+
+def product(a: Array, b: Array) -> Array:
+    """a @ b, in the forms that beat a loop of tiny products."""
+    if a.shape[-1] == 1:
+        return a * b
+    if a.ndim > b.ndim == 2:
+        xp = namespace(a)
+        return xp.reshape(xp.reshape(a, (-1, a.shape[-1])) @ b, (*a.shape[:-1], b.shape[-1]))
+    return a @ b
+
+
 def lower_product(lower: Array, V: Array) -> Array:
     """lower @ V for a lower-triangular matrix, skipping most of its zeros."""
     size = lower.shape[-1]
-    if not isinstance(V, np.ndarray) or size < _PANEL or V.shape[-1] < _PANEL:
+    if not isinstance(V, np.ndarray) or min(size, V.shape[-1]) < 64:
         return lower @ V
     out = np.empty(np.broadcast_shapes(lower.shape[:-2], V.shape[:-2]) + V.shape[-2:])
-    for panel in slices(size, _PANEL):
+    height = 8 * round(math.sqrt(size) / 2.5)  # thinner panels skip more, but each rereads V
+    for start in range(0, size, height):
+        panel = slice(start, min(start + height, size))
         stop = panel.stop
         np.matmul(lower[..., panel, :stop], V[..., :stop, :], out=out[..., panel, :])
     return out

@@ -14,9 +14,8 @@ from gaussfold.core.backend import (
     column_dots,
     identity,
     namespace,
-    reciprocal,
 )
-from gaussfold.core.linalg import Rank, closeness, judge_rank
+from gaussfold.core.linalg import Rank, judge_rank
 from gaussfold.core.moments import Factor, Moments, between_rows
 from gaussfold.core.rules import Counts
 from gaussfold.core.settings import Settings
@@ -63,13 +62,23 @@ class Diagnosis:
     deficient: Array  # (..., G): the class's own scatter is singular
     contrasts: Array | None  # (..., p, p), a row per separator; None if each is a single column
     contrast_scatter: Array  # of each separator's contrast, between the classes
-    closeness: Array  # (...,): how near any of these verdicts is to its threshold
+    evidence: list[tuple[Array, Array]]  # noise and signal behind each verdict, (..., G, p)
     pooled_whitener: Array | None  # (..., 1, p, p), of the pooled scatter's regular columns
     class_whiteners: Array | None  # (..., K, p, p), likewise
 
     @property
     def kept(self) -> Array:
         return self.regular | self.separator
+
+    def closeness(self) -> Array:
+        """How near the nearest verdict is to flipping, (..., 1): 0 is far, 1 is on it."""
+        xp = namespace(self.regular)
+        ratios = (
+            xp.minimum(noise, signal) / xp.maximum(noise, signal) for noise, signal in self.evidence
+        )
+        return xp.max(xp.stack([xp.max(ratio, axis=(-2, -1)) for ratio in ratios]), axis=0)[
+            ..., None
+        ]
 
 
 def number_of(mask: Array) -> Array:
@@ -85,8 +94,7 @@ def diagnose(moments: Moments, spreads: Spreads, counts: Counts, settings: Setti
     constant = spreads.constant
     flat = ~constant & (spreads.within <= spreads.rounding)
     varying = ~constant & ~flat
-    near = closeness(spreads.rounding * reciprocal(spreads.within, spreads.within > 0), varying)
-    near = xp.maximum(near, closeness(spreads.within / spreads.rounding, ~varying))
+    evidence = [(spreads.rounding[..., None, :], spreads.within[..., None, :])]
 
     judged = judges_rank(counts, number_of(~constant), settings)
     regular, dependent = varying, flat & ~flat
@@ -96,13 +104,13 @@ def diagnose(moments: Moments, spreads: Spreads, counts: Counts, settings: Setti
         entangled = judged  # weights stand for repeated rows, of which too few are distinct
     elif any_true(judged):
         rank = judge_rank(moments.pooled_scatter[..., 0, :, :], varying & judged, spreads.rounding)
-        near = xp.maximum(near, rank.closeness)
+        evidence.append(_evidence(rank.noise_to_signal[..., None, :]))
         regular = varying & ~rank.redundant
         whitener = rank.whitener[..., None, :, :]
         suspect = judged & ~constant & ~regular
         if any_true(suspect):
             total = _total_rank(moments, spreads, ~constant & judged)
-            near = xp.maximum(near, total.closeness)
+            evidence.append(_evidence(total.noise_to_signal[..., None, :]))
             dependent = suspect & total.redundant
             if settings.shrinkage is None:
                 entangled = (number_of(dependent) > 0) & (number_of(suspect & ~dependent) > 0)
@@ -111,16 +119,17 @@ def diagnose(moments: Moments, spreads: Spreads, counts: Counts, settings: Setti
             contrasts = _contrasts(moments, rank, varying & ~regular & ~dependent)
     separator = ~constant & ~regular & ~dependent
 
-    between = spreads.between_rows
-    between = between if contrasts is None else between @ contrasts.mT
-    contrast_scatter = xp.where(separator, column_dots(between, between), 0.0)
+    contrast_scatter = as_float(separator)
+    if any_true(separator):
+        between = spreads.between_rows if contrasts is None else spreads.between_rows @ contrasts.mT
+        contrast_scatter *= column_dots(between, between)
 
     deficient, class_whiteners = entangled & ~entangled, None
     if settings.pooling == 0:
-        deficient, class_whiteners, class_near = _judge_classes(
+        deficient, class_whiteners, more = _judge_classes(
             moments, spreads, counts, regular, judged & ~entangled
         )
-        near = xp.maximum(near, class_near)
+        evidence += more
     return Diagnosis(
         constant=constant,
         dependent=dependent,
@@ -131,10 +140,14 @@ def diagnose(moments: Moments, spreads: Spreads, counts: Counts, settings: Setti
         deficient=deficient,
         contrasts=contrasts,
         contrast_scatter=contrast_scatter,
-        closeness=near,
+        evidence=evidence,
         pooled_whitener=whitener,
         class_whiteners=class_whiteners,
     )
+
+
+def _evidence(noise_to_signal: Array) -> tuple[Array, Array]:
+    return noise_to_signal, noise_to_signal**0
 
 
 def _total_rank(moments: Moments, spreads: Spreads, keep: Array) -> Rank:
@@ -155,13 +168,13 @@ def _contrasts(moments: Moments, rank: Rank, combined: Array) -> Array | None:
 
 def _judge_classes(
     moments: Moments, spreads: Spreads, counts: Counts, regular: Array, unshrunk: Array
-) -> tuple[Array, Array | None, Array]:
+) -> tuple[Array, Array | None, list[tuple[Array, Array]]]:
     """Which classes have a singular scatter. Under shrinkage only its diagonal can make it so."""
     xp = namespace(moments.mean)
     columns = regular[..., None, :]
     varying = columns & (moments.spread > spreads.class_rounding)
     deficient = xp.any(columns & ~varying, axis=-1)
-    near = closeness(moments.spread / spreads.class_rounding, columns)
+    evidence = [(spreads.class_rounding, moments.spread)]
     whiteners = None
     if any_true(unshrunk):
         enough = counts.size - 1 >= number_of(regular)
@@ -171,5 +184,6 @@ def _judge_classes(
             keep = varying & open_question[..., None]
             rank = judge_rank(moments.scatter, keep, spreads.class_rounding)
             deficient = deficient | xp.any(rank.redundant, axis=-1)
-            near, whiteners = xp.maximum(near, rank.closeness), rank.whitener
-    return deficient, whiteners, xp.max(near, axis=-1)
+            whiteners = rank.whitener
+            evidence.append(_evidence(rank.noise_to_signal))
+    return deficient, whiteners, evidence

@@ -15,7 +15,10 @@ from gaussfold.core.backend import (
     batch_size,
     block_length,
     namespace,
+    put,
     slices,
+    take_rows,
+    zeros,
 )
 from gaussfold.core.gaussians import Gaussians
 from gaussfold.core.moments import Factor, Form, Moments, merge, stack, subtract
@@ -81,7 +84,7 @@ class Training:
         return accumulate(self.sample, self.form, fold.training_rows(len(self.sample.codes)))
 
     def each_batch(self, work: Callable[[Sequence[Fold], Moments], R]) -> list[R]:
-        """Call `work` with as many folds as fit in a block, and their moments along a first axis."""
+        """Call `work` with as many folds as fit in a block, and their stacked moments."""
         X = self.sample.X
         wide = isinstance(self.total.scatter, Factor)
         step = 1 if wide else block_length(X, self.size // 2)
@@ -101,26 +104,48 @@ class Training:
 
 
 def score_tests(
-    models: Gaussians, X: Array, folds: Sequence[Fold], names: Names, out: Array
+    models: Gaussians, sample: Sample, folds: Sequence[Fold], names: Names, out: Array
 ) -> None:
     """Write each test row's scores under its fold's model into `out`, (..., K, n)."""
+    X, longest = sample.X, max(len(fold.test) for fold in folds)
+    small = len(folds) * longest <= block_length(X, X.shape[-1] * batch_size(out, 2) // 2)
+    if len(folds) > 1 and small and all(len(fold.test) for fold in folds):
+        # Short test sets are padded with repeats and scored as one batch, if they are complete.
+        index = np.concatenate([np.resize(fold.test, longest) for fold in folds])
+        if (sample.codes[index] >= 0).all():
+            xp = namespace(out)
+            rows = xp.reshape(take_rows(X, index), (*X.shape[:-2], len(folds), longest, -1))
+            rows = xp.moveaxis(rows, -3, 0)
+            rows = rows if rows.ndim == models.mean.ndim else rows[:, None, ...]
+            scores = xp.moveaxis(Scorer(models, names)(rows, slice(0, longest)), 0, -2)
+            put(out, index, xp.reshape(scores, (*scores.shape[:-2], -1)))
+            return
     for position, fold in enumerate(folds):
         model = models.member(position)
         over_rows(Scorer(model, names), model, X, out, fold.test)
 
 
 def score_folds(
-    training: Training, settings: Settings, out: Array, X: Array | None = None
+    training: Training, settings: Settings, out: Array, tests: Array | None = None
 ) -> Repairs:
-    """Solve and score every fold. With X (T, n, p), each model is tested on each of its T tables."""
+    """Solve and score every fold.
+
+    With `tests` (n, T, p), each member is tested on T versions of each row: `out` is (M, T, K, n).
+    """
+    sample, scores = training.sample, out
+    if tests is not None:
+        xp, (n, T, p) = namespace(out), tests.shape
+        sample = Sample(xp.reshape(tests, (n * T, p)), np.repeat(sample.codes, T), sample.n_classes)
+        scores = zeros((out.shape[0], sample.n_classes, n * T), out)
 
     def work(folds: Sequence[Fold], moments: Moments) -> Repairs:
         solution = solve(moments, settings)
-        if X is None:
-            score_tests(solution.gaussians, training.sample.X, folds, settings.names, out)
-        else:
-            models = solution.gaussians.mapped(lambda array: array[:, :, None, ...])
-            score_tests(models, X, folds, settings.names, out)
+        if tests is not None:
+            folds = [Fold((fold.test[:, None] * T + np.arange(T)).ravel()) for fold in folds]
+        score_tests(solution.gaussians, sample, folds, settings.names, scores)
         return solution.repairs
 
-    return joined(training.each_batch(work))
+    repairs = joined(training.each_batch(work))
+    if tests is not None:
+        out[...] = xp.moveaxis(xp.reshape(scores, (*scores.shape[:2], n, T)), -1, 1)
+    return repairs

@@ -9,12 +9,13 @@ from gaussfold.core.backend import Array, Host
 from gaussfold.core.folds import Fold, score_tests
 from gaussfold.core.moments import Moments
 from gaussfold.core.notices import DataError
+from gaussfold.core.sample import Sample
 from gaussfold.core.settings import Settings
 from gaussfold.core.solve import solve
 
 
 def score_grid(
-    X: Array,
+    sample: Sample,
     folds: Sequence[Fold],
     moments: Moments,
     settings: Settings,
@@ -31,5 +32,5 @@ def score_grid(
         except DataError:
             possible[i, j] = False
             continue
-        score_tests(solution.gaussians, X, folds, point.names, out[i, j, ...])
+        score_tests(solution.gaussians, sample, folds, point.names, out[i, j, ...])
     return possible

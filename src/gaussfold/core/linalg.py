@@ -8,7 +8,6 @@ from gaussfold.core.backend import (
     Array,
     any_true,
     as_float,
-    at_least,
     identity,
     namespace,
     reciprocal,
@@ -60,7 +59,9 @@ def invert_lower(lower: Array) -> Array:
         fill(start, middle)
         fill(middle, stop)
         top, low = slice(start, middle), slice(middle, stop)
-        out[..., low, top] = -(out[..., low, low] @ (lower[..., low, top] @ out[..., top, top]))
+        corner = lower[..., low, top] @ out[..., top, top]
+        corner *= -1.0
+        out[..., low, top] = out[..., low, low] @ corner
 
     fill(0, lower.shape[-1])
     return out
@@ -104,14 +105,7 @@ class Rank:
 
     whitener: Array  # (..., p, p), on the independent columns
     redundant: Array  # (..., p)
-    closeness: Array  # (...,), see `closeness`
-
-
-def closeness(ratio: Array, among: Array) -> Array:
-    """How near the nearest noise-to-signal ratio is to the threshold of 1: 0 is far, 1 is on it."""
-    xp = namespace(ratio)
-    near = xp.where(ratio > 1, 1 / at_least(ratio, 1.0), ratio)
-    return xp.max(xp.where(among, near, 0.0), axis=-1)
+    noise_to_signal: Array  # (..., p): above 1 for those
 
 
 def judge_rank(scatter: Array, keep: Array, rounding: Array) -> Rank:
@@ -134,9 +128,9 @@ def judge_rank(scatter: Array, keep: Array, rounding: Array) -> Rank:
         whitener = invert_lower(lower)
         ratio = noise_through(whitener)
         if not any_true(~(ratio <= 1)):
-            return Rank(_zero_columns(whitener, keep), ratio > 1, closeness(ratio, keep))
+            return Rank(_zero_columns(whitener, keep), ratio > 1, ratio)
     # With the noise added, every pivot is signal plus noise, so the factor exists.
     share = noise_through(invert_lower(_ridged_cholesky(matrix, noise)))
     ratio = xp.where(share < 1, share * reciprocal(1 - share, share < 1), xp.inf)
     redundant = keep & (ratio > 1)
-    return Rank(whitener_of(scatter, keep & ~redundant), redundant, closeness(ratio, keep))
+    return Rank(whitener_of(scatter, keep & ~redundant), redundant, ratio)

@@ -13,6 +13,7 @@ from gaussfold.core.backend import (
     as_float,
     batch_size,
     block_length,
+    gram,
     namespace,
     place,
     reciprocal,
@@ -201,7 +202,7 @@ def scatter_of(rows: Array, form: Form) -> Array:
     if form.diagonal:
         return xp.sum(rows * rows, axis=-2, keepdims=True) if form.pooled else rows * rows
     if form.pooled:
-        return (rows.mT @ rows)[..., None, :, :]
+        return gram(rows.mT)[..., None, :, :]
     return rows[..., :, None] * rows[..., None, :]
 
 
@@ -259,8 +260,7 @@ def subtract(total: Moments, part: Moments) -> tuple[Moments, Array]:
     link = gap * xp.sqrt(total.weight * ratio)[..., None]
     scatter = scatter_of(link, total.form)
     scatter += part.dense().scatter
-    scatter *= -1.0
-    scatter += total.scatter
+    scatter = total.scatter - scatter
     rest = Moments(total.form, rows, weight, mean, low, scatter, total.rounding)
 
     cancelled = xp.any(rest.spread < _LEAST_REMAINDER * total.spread, axis=-1)

@@ -1,10 +1,11 @@
 """LDA's out-of-fold scores under many labellings of the same rows.
 
-The total scatter does not depend on the labels, so the rows are whitened by it once. With S the
-class sums of the whitened rows z, N the class sizes and C = (N − SᵀS)⁻¹, Woodbury's identity gives
-all that LDA needs in the within-class metric from K × K algebra:
+The total scatter does not depend on the labels, so the rows z are whitened by it once. Let S hold
+the sums of z over all classes but the first, n their sizes, and N the number of rows. Woodbury's
+identity gives all that LDA needs, in the within-class metric, from matrices of size K − 1:
 
-    ⟨mean_k, z⟩ = (C·Sᵀz)_k      ⟨mean_k, mean_l⟩ = (C − N⁻¹)_kl      ⟨z, z⟩ = zᵀz + zᵀS·C·Sᵀz
+    H = (diag(n) − nnᵀ/N − SᵀS)⁻¹      P_kj = [k = j] − n_j/N
+    ⟨mean_k, z⟩ = (P·H·Sᵀz)_k          ⟨z, z⟩ = zᵀz + zᵀS·H·Sᵀz
 """
 
 from collections.abc import Sequence
@@ -23,6 +24,7 @@ from gaussfold.core.backend import (
     identity,
     namespace,
     place,
+    product,
     take,
     take_rows,
 )
@@ -61,7 +63,7 @@ def _whiten(sample: Sample, train: Host, test: Host, settings: Settings) -> _Whi
         return None
     V = as_columns(sample.X) - model.mean.mT - model.mean_low.mT
     Z = diagnosis.pooled_whitener[..., 0, :, :] @ V
-    floor = at_least(diagnosis.closeness, LEAST_REMAINDER)[..., None]
+    floor = at_least(diagnosis.closeness(), LEAST_REMAINDER)
     return _Whitened(train, test, take_rows(Z.mT, train), take(Z, test), floor)
 
 
@@ -106,7 +108,7 @@ class PermutedLDA:
 
     @np.errstate(all="ignore")
     def __call__(self, codes: Host) -> tuple[Array, Array]:
-        """For labellings (B, n): the scores (..., B, K, rows), and where (..., B) they are unsafe."""
+        """For labellings (B, n): scores (..., B, K, rows), and which (..., B) are unsafe."""
         xp = self.xp
         member = 1.0 * (codes[:, None, :] == np.arange(self.K, dtype=codes.dtype)[:, None])
         everyone = member.sum(axis=-1, keepdims=True)
@@ -130,18 +132,20 @@ class PermutedLDA:
         counts = member.sum(axis=-1, keepdims=True)
         B, batch = len(member), like.shape[:-2]
 
-        # The class sums add to zero, so the first is never computed: `spread` restores it.
-        spread = place(np.vstack([-np.ones(K - 1), np.eye(K - 1)]), like)
         sums = place(member[:, 1:].reshape(B * (K - 1), -1), like) @ part.trained
         products = xp.reshape(sums @ part.tested, (*batch, B, K - 1, -1))
         sums = xp.reshape(sums, (*batch, B, K - 1, -1))
+        overlaps = column_dots(sums.mT, sums.mT)[..., None] if K == 2 else sums @ sums.mT
         sizes = place(np.maximum(counts, 1), like)
-        # The hair on the diagonal keeps an exact separator from raising; it is flagged below.
-        C = xp.linalg.inv(
-            sizes * (1 + 1e-15) * identity(K, like) - spread @ (sums @ sums.mT) @ spread.mT
-        )
-        to_means = (C @ spread) @ products
-        gram = C - identity(K, like) / sizes
+        P = identity(K, like)[:, 1:] - sizes[:, 1:, :].mT / len(part.train)
+        # The hair keeps an exact separator from raising an error; it is flagged below.
+        inner = sizes[:, 1:, :] * P[:, 1:, :] * (1 + 1e-15) - overlaps
+        H = 1 / inner if K == 2 else xp.linalg.inv(inner)
+        PH = product(P, H)
+        to_means = product(PH, products)
+        # The sums add to zero, so the first class's mean follows from the others'.
+        to_sums = place(np.hstack([-np.ones((K - 1, 1)), np.eye(K - 1)]), like) / sizes.mT
+        gram = product(product(PH, overlaps), to_sums)
         lengths = diagonal(gram)[..., None]
         # The trace bounds 1 / (the least share of the total spread that is within the classes).
         inflation = 1 + xp.sum(xp.abs(lengths) * sizes, axis=(-2, -1))
@@ -158,7 +162,7 @@ class PermutedLDA:
         to_own, own_length = column_dots(to_means, own), (lengths.mT @ own)[..., 0, :]
         to_own_mean = gram @ own
         length = column_dots(part.tested, part.tested)[..., None, :]
-        q = length + column_dots(spread.mT @ to_means, products) - 2 * to_own + own_length
+        q = length + column_dots(product(H, products), products) - 2 * to_own + own_length
         t = to_own_mean - to_means + (to_own - own_length)[..., None, :]
         gap = own_length[..., None, :] - 2 * to_own_mean + lengths
         g = ((sizes / at_least(sizes - 1, 1.0)).mT @ own)[..., 0, :]

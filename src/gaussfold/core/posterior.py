@@ -23,6 +23,7 @@ from gaussfold.core.backend import (
     block_length,
     namespace,
     place,
+    product,
     put,
     rows_where,
     slices,
@@ -168,7 +169,7 @@ class Scorer:
         intercept = linear.intercept[..., None] - linear.coef @ linear.centre[..., None]
 
         def uncentred(rows: Array) -> Array:
-            values = linear.coef @ as_float(rows).mT
+            values = product(linear.coef, as_float(rows).mT)
             values += intercept
             return values
 
@@ -210,7 +211,7 @@ class Scorer:
 
 
 def _apply(linear: Linear, columns: Array) -> Array:
-    return linear.coef @ (columns - linear.centre[..., None]) + linear.intercept[..., None]
+    return product(linear.coef, columns - linear.centre[..., None]) + linear.intercept[..., None]
 
 
 def refuse_infinity(rows: Host, numbers: Host, gaussians: Gaussians, names: Names) -> None:
@@ -244,7 +245,10 @@ def over_rows(
     """Write `compute` of each block of `rows` (default: all) into the same columns of `out`."""
     n = X.shape[-2] if rows is None else len(rows)
     dense = not (gaussians.shared or isinstance(gaussians.covariance, Diagonal))
-    blocks = slices(n, rows_per_block(X, dense, gaussians.n_classes))
+    # A batch of models may read one table: a linear one then needs room only for its scores.
+    models = batch_size(gaussians.mean, 2) // batch_size(X, 2)
+    width = gaussians.n_classes if gaussians.shared else max(gaussians.n_classes, X.shape[-1])
+    blocks = slices(n, rows_per_block(X, dense, models * width))
     if out is None:
         out = zeros((*X.shape[:-2], gaussians.n_classes, n), X)
 
@@ -258,8 +262,17 @@ def over_rows(
 
 def probabilities(scores: Array) -> Array:
     xp = namespace(scores)
-    odds = xp.exp(scores - xp.max(scores, axis=-2, keepdims=True))
-    odds /= xp.sum(odds, axis=-2, keepdims=True)
+    if scores.shape[-2] == 2:
+        with np.errstate(over="ignore", divide="ignore"):
+            odds = xp.empty_like(scores)
+            odds[..., 1, :] = xp.exp(scores[..., 0, :] - scores[..., 1, :])
+            odds[..., 0, :] = 1 / odds[..., 1, :]
+        odds += 1.0
+        odds **= -1
+        return odds
+    # The extra 1 keeps exp off its special case for 0, a branch that cannot be predicted.
+    odds = xp.exp(scores - (xp.max(scores, axis=-2, keepdims=True) + 1))
+    odds *= 1 / xp.sum(odds, axis=-2, keepdims=True)
     return odds
 
 
@@ -285,6 +298,12 @@ def decide(scores: Array, costs: Host | None) -> Array:
     xp = namespace(scores)
     if costs is not None:
         scores = -(place(costs.T, scores) @ probabilities(scores))
-    if scores.shape[-2] == 2:
-        return xp.astype(scores[..., 1, :] > scores[..., 0, :], xp.int64)
-    return xp.argmax(scores, axis=-2)
+    K = scores.shape[-2]
+    if K > 16 or scores.shape[-1] < 64:
+        return xp.argmax(scores, axis=-2)
+    # Along a short axis, a comparison per class is several times as fast as argmax.
+    best, codes = scores[..., 0, :], xp.zeros_like(scores[..., 0, :], dtype=xp.int8)
+    for k in range(1, K):
+        codes = xp.maximum(codes, xp.astype(scores[..., k, :] > best, xp.int8) * k)
+        best = xp.maximum(best, scores[..., k, :]) if k < K - 1 else best
+    return codes

@@ -1,7 +1,7 @@
 """A record of the repairs that a fit made, and the words for them."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import reduce
 from operator import or_
 from typing import Any
@@ -29,7 +29,7 @@ class Repairs:
     entangled: float = 0.0  # likewise for dependent and separating columns at once
 
     def __or__(self, other: "Repairs") -> "Repairs":
-        pairs = ((getattr(self, f.name), getattr(other, f.name)) for f in fields(self))
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
         both: list[Any] = [max(a, b) if isinstance(a, float) else a | b for a, b in pairs]
         return Repairs(*both)
 
@@ -66,7 +66,8 @@ def column_repairs(diagnosis: Diagnosis, spreads: Spreads, names: Names) -> Repa
         parts = xp.abs(diagnosis.contrasts) * xp.sqrt(spreads.total)[..., None, :]
         involved = parts > 1e-4 * xp.max(parts, axis=-1, keepdims=True)
         separating = xp.any(involved & separating[..., None], axis=-2)
-    return Repairs(*map(names.flagged, (diagnosis.constant, diagnosis.dependent, separating)))
+    flagged = names.flagged
+    return Repairs(flagged(diagnosis.constant), flagged(diagnosis.dependent), flagged(separating))
 
 
 @dataclass(frozen=True)
@@ -159,8 +160,9 @@ def refuse_unusable(counts: Counts, spreads: Spreads, means: Array, settings: Se
     """Raise the errors that no repair can avoid."""
     xp = namespace(counts.size)
     names = settings.names
-    tiny = spreads.constant & xp.any((means != 0) & (xp.abs(means) < 1e-140), axis=-2)
-    extreme = ~(spreads.total + spreads.rounding < 1e305) | tiny
+    extreme = ~(spreads.total + spreads.rounding < 1e305)
+    if any_constant := any_true(spreads.constant):
+        extreme |= spreads.constant & xp.any((means != 0) & (xp.abs(means) < 1e-140), axis=-2)
     if any_true(extreme):
         raise DataError(
             f"The values in {listing(map(names.column, sorted(names.flagged(extreme))))} are too "
@@ -177,11 +179,8 @@ def refuse_unusable(counts: Counts, spreads: Spreads, means: Array, settings: Se
             "Each class has only one row to fit on, which leaves no rows to estimate a variance. "
             "Add rows, or check that the label is not an id."
         )
-    if (
-        settings.needs_columns
-        and not settings.lenient
-        and any_true(xp.all(spreads.constant, axis=-1))
-    ):
+    needs_columns = any_constant and settings.needs_columns and not settings.lenient
+    if needs_columns and any_true(xp.all(spreads.constant, axis=-1)):
         raise DataError(
             "There is no usable column: every feature is constant. Choose features that vary."
         )

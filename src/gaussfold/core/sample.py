@@ -1,4 +1,4 @@
-"""Labelled rows, and the order in which to read them: a block at a time, one class after another."""
+"""Labelled rows, and the order in which to read them: in blocks, class by class."""
 
 from dataclasses import dataclass, replace
 from itertools import pairwise

@@ -122,8 +122,9 @@ def _squared_correlations(
     if isinstance(moments.scatter, Factor):
         gram = moments.scatter.gram(precision)
         return xp.sum(gram * gram, axis=(-2, -1))[..., None], gram
-    slopes = moments.pooled_scatter[..., 0, :, :] * precision[..., None, :]
-    return xp.sum(slopes * slopes.mT, axis=(-2, -1))[..., None], None
+    squares = moments.pooled_scatter[..., 0, :, :] * xp.sqrt(precision)[..., None, :]
+    squares *= squares
+    return xp.sum(precision[..., None, :] @ squares, axis=-1), None
 
 
 def separator_variance(contrast_scatter: Array, counts: Counts) -> Array:

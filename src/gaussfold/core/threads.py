@@ -15,6 +15,10 @@ from gaussfold.core.backend import Array, namespace
 T = TypeVar("T")
 R = TypeVar("R")
 
+# NumPy copies broadcast operands into a buffer when rows are shorter than it, which doubles the
+# cost of subtracting a mean. The setting ends with the errstate block.
+_BUFFER = 64
+
 # One pool at a time: nested and concurrent callers run in their own thread, so that cores are not
 # oversubscribed and the BLAS limit is always restored to the user's value.
 _pool_in_use = threading.Lock()
@@ -41,9 +45,14 @@ def each_block(
     With `nested`, `work` can use threads itself, and is left to when blocks are few.
     """
 
+    # Freeing one large block tells glibc to keep, and not unmap, the blocks' temporary arrays.
+    if len(blocks) > 1:
+        np.empty(30 * 2**20, np.uint8)
+
     def quietly(block: T) -> R:
         # Overflow and NaN are found from the results, and reported with the row's number.
         with np.errstate(all="ignore"):
+            np.setbufsize(_BUFFER)
             return work(block)
 
     threads = _thread_count() if len(blocks) > 1 and namespace(like) is np else 1

@@ -12,7 +12,7 @@ from gaussfold.core.moments import Factor, Moments
 from gaussfold.core.notices import DataError
 from gaussfold.core.rules import count
 
-_TOLERANCE = 1e-10  # a feature with less of its spread left than this adds nothing new
+_TOLERANCE = 1e-8  # a feature with less of its spread left than this adds nothing new
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,9 @@ class _Search:
         spreads = self.spreads
         new = total > _TOLERANCE * spreads.within + spreads.rounding
         varies = within > _TOLERANCE * spreads.within + spreads.rounding
-        return np.where(new, np.minimum(varies * within / np.where(new, total, 1), 1), 1.0), new
+        return np.where(
+            new, np.minimum(np.where(varies, within, 0) / np.where(new, total, 1), 1), 1.0
+        ), new
 
     def _step(self, feature: int, entered: bool, share: float) -> Step:
         df = (self.n_classes - 1.0, self.dof - len(self.chosen) + (not entered))

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
+from operator import add
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -180,7 +181,7 @@ class GaussianClassifier(ClassifierMixin, BaseEstimator):
 
     @row_wise
     def decision_function(self, X: Any) -> Array:
-        """For two classes the log odds of the second, (n,); else log posteriors up to a constant."""
+        """The log odds of the second of two classes; with more, unnormalised log posteriors."""
         scores = self._per_class(X, lambda scores: scores)
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
@@ -210,12 +211,13 @@ class GaussianClassifier(ClassifierMixin, BaseEstimator):
 
         def count(part: partitions.Part, _: int = 0) -> Host:
             data = dataset_of(self._features(part.X), part.y, part.weights, whole=False).screened()
-            used = (data.sample.codes >= 0) * (1.0 if part.weights is None else data.sample.weights)
+            weights = data.sample.weights
+            used = (data.sample.codes >= 0) * (1.0 if weights is None else weights)
             decisions = to_host(fitted.decisions(data.features, costs))
             return np.array([used @ (decisions == data.labels.among(self.classes_)), used.sum()])
 
         if partitions.is_partitioned(X):
-            right, total = partitions.DaskParts(X, y, sample_weight).reduce(count, np.add)
+            right, total = partitions.DaskParts(X, y, sample_weight).reduce(count, add)
         else:
             right, total = count(partitions.Part(X, y, sample_weight))
         if not total:
@@ -264,7 +266,8 @@ class GaussianClassifier(ClassifierMixin, BaseEstimator):
         return copy.copy(self) if self._solved else self
 
     def _set_options(self, **changes: Any) -> Self:
-        vars(self).update(changes)
+        for name, value in changes.items():
+            setattr(self, name, value)
         return self
 
     def boundary(self, first: Any = None, second: Any = None) -> Boundary:

@@ -71,6 +71,7 @@ class Boundary(Summarised):
             x, y = self.features
             sign = "-" if self.intercept < 0 else "+"
             parts.append(
-                f"The boundary is the line {y} = {self.slope:.6g} × {x} {sign} {abs(self.intercept):.6g}."
+                f"The boundary is the line {y} = {self.slope:.6g} × {x} {sign} "
+                f"{abs(self.intercept):.6g}."
             )
         return parts

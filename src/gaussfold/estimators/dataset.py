@@ -109,7 +109,8 @@ def one_per_row(values: Any, n: int, name: str) -> Any:
         )
     if values.shape[0] != n:
         raise DataError(
-            f"X and {name} have inconsistent numbers of samples: {n:,} and {values.shape[0]:,} rows."
+            f"X and {name} have inconsistent numbers of samples: "
+            f"{n:,} and {values.shape[0]:,} rows."
         )
     return values
 

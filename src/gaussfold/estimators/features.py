@@ -30,7 +30,10 @@ class Layout:
 
     @cached_property
     def numeric(self) -> Host:
-        return np.delete(np.arange(self.n_features), self.categorical + self.unused)
+        others = self.categorical + self.unused
+        return (
+            np.delete(np.arange(self.n_features), others) if others else np.arange(self.n_features)
+        )
 
     def name(self, position: int) -> str:
         return f"x{position}" if self.names is None else self.names[position]
@@ -109,7 +112,7 @@ def _position(layout: Layout, column: str | int) -> int:
 def as_array(X: Any) -> Array:
     """An array of real numbers of any shape, in its own library and type. Masked values are NaN."""
     if isinstance(X, np.ma.MaskedArray):
-        return X.astype(float).filled(np.nan)
+        return np.ma.filled(X.astype(float), np.nan)
     if isinstance(X, np.ndarray) or not is_array_api_obj(X):
         return check_array(X, allow_nd=True, ensure_2d=False, ensure_all_finite=False)
     if namespace(X).isdtype(X.dtype, "complex floating"):

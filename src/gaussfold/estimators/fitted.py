@@ -187,6 +187,9 @@ class Fitted:
             seen = set(counts.levels[np.any(counts.table, axis=0)].tolist())
             if unseen := [level for level in column.classes.tolist() if level not in seen]:
                 name = self.tally.layout.name(position)
-                message = f"Column {name!r} has {listing(unseen)}, unseen in training: treated as missing."
+                message = (
+                    f"Column {name!r} has {listing(unseen)}, unseen in training: "
+                    "treated as missing."
+                )
                 notices.append(Notice("unseen_level", message, (name,)))
         return notices

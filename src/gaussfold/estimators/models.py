@@ -111,7 +111,7 @@ class LDA(TransformerMixin, PlainClassifier):
 
     @row_wise
     def transform(self, X: Any) -> Array:
-        """Canonical scores, (n, axes), around the prior-weighted mean. NaN for an incomplete row."""
+        """Canonical scores, (n, axes), around the prior-weighted mean. NaN if incomplete."""
         numbers = self._features(X).numbers
         fitted = self._solved
         gaussians = fitted.solution.full_rank.beside(numbers)

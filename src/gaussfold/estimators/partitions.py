@@ -1,6 +1,7 @@
 """Tables that come in parts: a tally per part, a tree of merges, and lazy predictions.
 
-For Dask arrays and data frames, Dask does all the scheduling, on the caller's Client if there is one. No rows reach the client.
+For Dask arrays and data frames, Dask does all the scheduling, on the caller's Client if there is
+one. No rows reach the client.
 """
 
 from collections.abc import Callable, Iterable
@@ -55,7 +56,7 @@ class Parts:
         raise NotImplementedError
 
     def lazily(self, work: Callable[[Part, int], Host], like: Host) -> Any:
-        """The rows of `work(part, number)` for all parts, as an array that is computed on request."""
+        """The rows of `work(part, number)` for all parts, as a lazy array."""
         raise AttributeError("Results for each row are not kept when a file is read in batches.")
 
 
@@ -100,7 +101,8 @@ def _beside(X: Any, values: Any, name: str) -> list[Any]:
         values = values.rechunk((lengths,))
     if values.npartitions != X.npartitions:
         raise DataError(
-            f"X has {X.npartitions} partitions and {name} has {values.npartitions}. Partition them alike."
+            f"X has {X.npartitions} partitions and {name} has {values.npartitions}. "
+            "Partition them alike."
         )
     return _pieces(values)
 
@@ -119,7 +121,7 @@ def _call(function: Callable[..., T], *arguments: Any) -> T:
 def _mapped(function: Callable[..., Any], *columns: Iterable[Any]) -> list[Any]:
     from dask import delayed
 
-    # The function, with the model that it holds, stands once in the graph however many parts use it.
+    # The function, with the model that it holds, stands only once in the graph.
     shared = delayed(partial(_call, function), traverse=False)
     return [delayed(_call)(shared, *arguments) for arguments in zip(*columns, strict=False)]
 

@@ -41,9 +41,7 @@ def conventions(fitted: Fitted) -> list[str]:
         given = "equal priors" if isinstance(options.priors, str) else "priors as given"
         phrases.append("priors from class frequencies" if options.priors is None else given)
     if fitted.solution.gaussians is not fitted.solution.full_rank:
-        phrases.append(
-            f"prediction from {counted(options.n_components or 0, 'canonical axis', 'canonical axes')}"
-        )
+        phrases.append(f"prediction from {counted(options.n_components or 0, 'axis', 'axes')}")
     if fitted.tally.categories:
         phrases.append(f"Laplace smoothing {options.laplace:g}")
     if options.threshold is not None:

@@ -183,8 +183,11 @@ def _held_out(
 
 def _without_untested(predictions: Predictions, times: Host) -> tuple[Predictions, list[Notice]]:
     notices = []
-    if repeated := np.count_nonzero(times > 1):
-        message = f"The folds test {counted(repeated, 'row')} more than once: each gets its mean posterior."
+    if repeated := int(np.count_nonzero(times > 1)):
+        message = (
+            f"The folds test {counted(repeated, 'row')} more than once: "
+            "each gets its mean posterior."
+        )
         notices.append(Notice("tested_repeatedly", message))
     if len(untested := np.flatnonzero((times == 0) & (predictions.codes >= 0))):
         message = (
@@ -212,7 +215,7 @@ def evaluate(
     positive: Any = None,
     method: str = "test set",
 ) -> Any:
-    """Score a fitted model on these rows: a test set, or the training rows. Returns an `Evaluation`.
+    """Score a fitted model on a test set, or on its training rows. Returns an `Evaluation`.
 
     `method` names the rows in the printed result. `groups` only widens the intervals.
     """

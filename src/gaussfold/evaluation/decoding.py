@@ -48,7 +48,7 @@ class Decoding(ScoreMap):
         return self._patterns()
 
 
-def _missing(X: Array) -> Host | None:
+def _missing(X: Array) -> Any:
     """Where X is NaN, or None if nowhere. Infinity is refused."""
     xp = namespace(X)
     if not xp.isdtype(X.dtype, "real floating") or not any_true(~xp.isfinite(X)):
@@ -159,7 +159,7 @@ def decode(
         )
         for some in slices(len(times), step)
     ]
-    tests = _by_time(X, np.arange(T)) if generalize else None
+    tests = contiguous(X.mT) if generalize else None
     fields = mapper.run(batches, T, X, "time point", progress, tests)
     return Decoding(**fields, _patterns=partial(_patterns, mapper, batches))
 

@@ -80,7 +80,10 @@ class Refitting:
         present = np.unique(sample.codes[rows])
         if len(present) < len(classes):
             absent = tuple(np.delete(classes, present).tolist())
-            message = f"Class {listing(absent)} is absent from a training fold: it gets probability 0 there."
+            message = (
+                f"Class {listing(absent)} is absent from a training fold: "
+                "it gets probability 0 there."
+            )
             self.notices.setdefault("absent_class", Notice("absent_class", message, (), absent))
         if (
             isinstance(last, GaussianClassifier)

@@ -93,7 +93,8 @@ class ScoreMap(Summarised):
         parts.append(Table("Scores", ["", self.score_name], rows))
         if self.p_values is not None and self.null_maxima is not None:
             parts.append(
-                f"{np.count_nonzero(self.p_values <= 0.05):,} have p ≤ 0.05, corrected by the maximum "
+                f"{np.count_nonzero(self.p_values <= 0.05):,} have p ≤ 0.05, "
+                "corrected by the maximum "
                 f"statistic over {len(self.null_maxima):,} shuffles {self._shuffles.description}."
             )
         return parts
@@ -226,7 +227,7 @@ class Mapper:
             raise DataError(f"No {unit} has features to classify by. Check X for missing values.")
         with Progress("Mapping", covered * (1 + self.n_permutations), progress) as bar:
             results = map_blocks(lambda batch: self._batch(batch, tests, bar), batches, like)
-        out = zeros((size,) if tests is None else (tests.shape[0], size), like) + xp.nan
+        out = zeros((size,) if tests is None else (tests.shape[1], size), like) + xp.nan
         for batch, (scores, _, _) in zip(batches, results, strict=True):
             put(out, batch.places, scores if tests is None else scores.mT)
 
@@ -242,7 +243,10 @@ class Mapper:
                 )
             )
         if covered < size:
-            message = f"There is no score at {counted(size - covered, unit)}, with no features or mostly missing ones."
+            message = (
+                f"There is no score at {counted(size - covered, unit)}, "
+                "with no features or mostly missing ones."
+            )
             notices.append(Notice("no_score", message))
         warn(notices)
         K, used = len(self.labels.classes), self.codes >= 0

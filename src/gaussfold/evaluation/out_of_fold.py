@@ -84,7 +84,7 @@ def batch_held_out(
 ) -> HeldOut:
     """For finite features under any batch axes, with one set of labels.
 
-    With `tests` (T, n, p), each of the M members is tested on each of them: the batch is (M, T).
+    With `tests` (n, T, p), each of the M members is tested at each of T times: the batch is (M, T).
     """
     if plan.folds is None and tests is None:
         total = accumulate(sample, settings.form)
@@ -100,7 +100,7 @@ def batch_held_out(
         )
 
     return in_rounds(
-        sample, plan, score, None if tests is None else (sample.X.shape[0], tests.shape[0])
+        sample, plan, score, None if tests is None else (sample.X.shape[0], tests.shape[1])
     )
 
 

@@ -72,7 +72,8 @@ class PermutationTest(Summarised):
         reached = round(self.p_value * (len(null) + 1)) - 1
         return [
             Table("Permutation test", ["labels", self.score_name], rows),
-            f"Of {len(null):,} shuffles of the labels {self._shuffles.description}, {reached:,} scored "
+            f"Of {len(null):,} shuffles of the labels {self._shuffles.description}, "
+            f"{reached:,} scored "
             f"at least as well under {self.cv.method}: p = {self.p_value:.3g}.",
         ]
 

@@ -87,13 +87,20 @@ class Relabeller:
         scores, unsafe = self.closed_form(codes)
         values = self.judge.metric(scores, codes[:, self.closed_form.rows], self.judge.costs, None)
         if len(again := np.flatnonzero(rows_where(unsafe))):
-            put(values, again, self._in_general(self.sample, codes[again]))
+            if values.ndim == 1:
+                put(values, again, self._in_general(self.sample, codes[again]))
+            else:  # only the members that need it, so that one outlier does not slow the batch
+                members = np.flatnonzero(rows_where(unsafe.mT))
+                sample = replace(self.sample, X=take(self.sample.X, members, -3))
+                redone = take(values, again).mT + 0.0
+                put(redone, members, self._in_general(sample, codes[again]).mT)
+                put(values, again, redone.mT)
         return values
 
     def _in_general(self, sample: Sample, codes: Host) -> Array:
-        """Labellings with equal counts in every fold and class are one batch: the rows move instead."""
+        """Labellings with equal counts per fold and class are one batch: the rows move instead."""
         X, xp = sample.X, namespace(sample.X)
-        tests = () if self.judge.tests is None else self.judge.tests.shape[:1]
+        tests = () if self.judge.tests is None else self.judge.tests.shape[1:2]
         out = zeros((*X.shape[:-2], *tests, len(codes)), X)
         alike: dict[bytes, list[tuple[int, Host]]] = defaultdict(list)
         sorted_plans: dict[bytes, tuple[Host, Plan]] = {}

@@ -68,7 +68,7 @@ class Predictions:
         return Losses(*sum(map_blocks(work, self.blocks(), self.codes), np.zeros(3)).tolist())
 
     def by_log_odds(self, code: int) -> tuple[Host, Host, Host]:
-        """For the scored rows: the log odds of a class, whether the row is in it, and its weight."""
+        """For each scored row: a class's log odds, whether the row is in it, and its weight."""
         used = self.codes >= 0
         odds = [to_host(log_odds(self.scores[:, block], code)) for block in self.blocks()]
         weights = np.ones(np.count_nonzero(used)) if self.weights is None else self.weights[used]

@@ -47,7 +47,10 @@ def rows_by_number(numbers: Host, count: int) -> list[Host]:
 
 
 def method_name(scheme: str, refit_priors: bool) -> str:
-    return f"{scheme} cross-validation{', with priors re-estimated in each fold' if refit_priors else ''}"
+    return (
+        f"{scheme} "
+        f"cross-validation{', with priors re-estimated in each fold' if refit_priors else ''}"
+    )
 
 
 def numbered(name: str, numbers: Host) -> Plan:

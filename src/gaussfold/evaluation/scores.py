@@ -256,9 +256,11 @@ class Scores(Summarised):
         if len(labels) == 2 and sizes.all():
             hits, false_alarms, misses, rejections = (cell[self._positive] for cell in self._cells)
             return text + (
-                f" It finds {self.sensitivity:.1%} of the rows in class {self.positive} (sensitivity) "
+                f" It finds {self.sensitivity:.1%} of the rows in class "
+                f"{self.positive} (sensitivity) "
                 f"and {self.specificity:.1%} of those in class {labels[1 - self._positive]} "
-                f"(specificity). It predicts {hits + false_alarms:,.10g} positive: TN {rejections:,.10g}, "
+                f"(specificity). It predicts {hits + false_alarms:,.10g} positive: "
+                f"TN {rejections:,.10g}, "
                 f"FP {false_alarms:,.10g}, FN {misses:,.10g}, TP {hits:,.10g}."
             )
         found = ratio(self.confusion.diagonal(), sizes)

@@ -21,7 +21,7 @@ def seed_of(random_state: Any) -> int:
 
 @dataclass(frozen=True)
 class Shuffles:
-    """Labels move among the usable rows: within groups, or as whole groups if each has one label."""
+    """Labels move among usable rows: within groups, or as whole groups if each has one label."""
 
     codes: Host  # -1 stays where it is
     groups: Host | None
@@ -65,19 +65,27 @@ class Shuffles:
         return int(np.clip(2**14 // len(self.codes), 1, 64))
 
     def _stream(self, number: int) -> Host:
-        random = np.random.default_rng([self.seed, number])
-        count, rows = self.stream_length, self._rows
-        out = np.tile(self.codes, (count, 1))
-        if self._group_labels is not None:
-            labels, which = self._group_labels
-            out[:, rows] = random.permuted(np.tile(labels, (count, 1)), axis=1)[:, which]
-        elif self._cells is not None:
-            order = np.argsort(self._cells + random.random((count, len(rows))) / 2, axis=1)
-            out[:, rows[np.argsort(self._cells, kind="stable")]] = self.codes[rows][order]
-        elif len(rows) == len(self.codes):
-            random.permuted(out, axis=1, out=out)
-        else:
-            out[:, rows] = random.permuted(out[:, rows], axis=1)
+        labels, which = self._group_labels or (self.codes[self._rows], None)
+        cells = self._cells if which is None else None
+        # Sorting random keys that carry the label is several times as fast as shuffling. A cell's
+        # number in the top bits keeps its labels within it.
+        low, top = (
+            int(labels.max()).bit_length(),
+            0 if cells is None else int(cells.max()).bit_length(),
+        )
+        keys = np.random.SFC64([self.seed, number]).random_raw((self.stream_length, len(labels)))
+        keys >>= np.uint64(low + top)
+        keys <<= np.uint64(low)
+        keys |= labels.astype(np.uint64)
+        if cells is not None and top:
+            keys |= cells.astype(np.uint64) << np.uint64(64 - top)
+        keys.sort(axis=1)
+        shuffled: Host = (keys & np.uint64(2**low - 1)).astype(self.codes.dtype)
+        if which is None and cells is None and len(labels) == len(self.codes):
+            return shuffled
+        out = np.tile(self.codes, (self.stream_length, 1))
+        rows = self._rows if cells is None else self._rows[np.argsort(cells, kind="stable")]
+        out[:, rows] = shuffled if which is None else shuffled[:, which]
         return out
 
     def __getitem__(self, numbers: slice) -> Host:

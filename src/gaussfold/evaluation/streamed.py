@@ -213,7 +213,8 @@ def cross_validate_parts(
 ) -> StreamedEvaluation:
     if not isinstance(model, PlainClassifier):
         raise DataError(
-            f"{type(model).__name__} needs all rows in memory. Load them, or use LDA, QDA, NaiveBayes or RDA."
+            f"{type(model).__name__} needs all rows in memory. Load them, or use LDA, QDA, "
+            "NaiveBayes or RDA."
         )
     valid = cv == "loo" if isinstance(cv, str) else is_count(cv, least=2)
     require(valid, "cv", '"loo" or a number of folds when the rows come in parts', cv)

@@ -47,7 +47,7 @@ class Ranking:
             return cls(keys, members, others, shift, bins)
         order = np.argsort(keys, kind=kind)
         keys = keys[order]
-        # Two neighbours fall into one bin once the shift reaches the highest bit in which they differ.
+        # Neighbours share a bin once the shift passes the highest bit in which they differ.
         differences = (keys[1:] ^ keys[:-1]).view(np.uint64)
         more = 0
         if np.count_nonzero(differences) >= bins:
@@ -67,7 +67,7 @@ class Ranking:
 
     @property
     def error(self) -> float:
-        """The most that the AUC can be off: pairs within a bin count half, and could count 0 or 1."""
+        """The most that the AUC can be off: a pair within a bin counts half, not 0 or 1."""
         pairs = ratio(self.members @ self.others, self.members.sum() * self.others.sum())
         return float(pairs / 2) if self.shift else 0.0
 
@@ -135,7 +135,10 @@ class StreamedEvaluation(Scores):
         return super().to_dict() | {"auc_error": self.auc_error}
 
     def summary_parts(self) -> list[Part]:
-        bound = f"The AUC comes from binned scores, and is within {self.auc_error:.1e} of the exact one."
+        bound = (
+            "The AUC comes from binned scores, and is within "
+            f"{self.auc_error:.1e} of the exact one."
+        )
         return super().summary_parts() + [bound] * (self.auc_error > 0)
 
     @cached_property

@@ -57,7 +57,7 @@ class Surface:
 
 def _axis(values: Any, name: str) -> Host:
     values = [values] if is_fraction(values) else values
-    valid = np.iterable(values) and len(values) > 0 and all(map(is_fraction, values))
+    valid = np.ndim(values) == 1 and len(values) > 0 and all(map(is_fraction, values))
     require(valid, name, "a list of numbers from 0 to 1", values)
     return np.unique(np.array(values, dtype=float))
 
@@ -168,7 +168,7 @@ class RDACV(GaussianClassifier):
                 chosen = fold_settings(settings, training.total, refit_priors=False)
 
                 def work(folds: Sequence[Fold], moments: Moments) -> Host:
-                    return score_grid(sample.X, folds, moments, chosen, poolings, shrinkages, out)
+                    return score_grid(sample, folds, moments, chosen, poolings, shrinkages, out)
 
                 possible[...] &= np.all(training.each_batch(work), axis=0)
                 return Repairs()
@@ -177,7 +177,8 @@ class RDACV(GaussianClassifier):
             scores[possible] = value(held.scores, held.times)[possible]
         if np.isnan(scores).all():
             raise DataError(
-                "The rows are too few to cross-validate any point of the grid. Use RDA, or add shrinkage."
+                "The rows are too few to cross-validate any point of the grid. Use RDA, "
+                "or add shrinkage."
             )
         return Surface(poolings, shrinkages, scores, self.scoring)
 

@@ -49,11 +49,11 @@ class ClosedForm:
     def __init__(self, solution: Solution, settings: Settings) -> None:
         self.solution, self.settings = solution, settings
         self.xp = namespace(solution.moments.mean)
-        self.floor = at_least(solution.diagnosis.closeness, LEAST_REMAINDER)[..., None]
+        self.floor = at_least(solution.diagnosis.closeness(), LEAST_REMAINDER)
         self.unweighted: dict[int, tuple[Removal, Array, Array, Repairs]] = {}
 
     def __call__(self, sample: Sample, run: Run) -> tuple[Array | None, Host, Repairs]:
-        """The scores (..., K, m), the rows whose scores must not be used, and the folds' repairs."""
+        """The scores (..., K, m), the rows for which they are unsafe, and the folds' repairs."""
         xp, solution = self.xp, self.solution
         if any_true(solution.moments.rows[..., run.code] < 2):
             return None, run.index, Repairs()

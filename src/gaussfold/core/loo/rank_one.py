@@ -107,7 +107,7 @@ class ClassRankOne:
     def _pencil(self) -> tuple[Array, Array]:
         """For each class, a basis in which W is the identity and W_k is diagonal."""
         diagnosis = self.solution.diagnosis
-        whitener = diagnosis.pooled_whitener
+        whitener: Array = diagnosis.pooled_whitener
         share = whitener @ self.solution.moments.scatter @ whitener.mT
         values, vectors = self.xp.linalg.eigh(
             with_diagonal(share, as_float(~diagnosis.regular)[..., None, :])

@@ -201,7 +201,9 @@ class ShrunkDowndate:
         """own·W_k + pooled·W for coefficients (..., m), as (..., m, p, p)."""
         matrix = pooled[..., None, None] * self.within[..., None, :, :]
         if any_true(own > 0):
-            matrix += own[..., None, None] * self.solution.moments.scatter[..., k : k + 1, :, :]
+            matrix += own[..., None, None] * take(
+                self.solution.moments.scatter, slice(k, k + 1), -3
+            )
         return matrix
 
     def _spectrum(self, k: int, mix: Array) -> _Spectrum:

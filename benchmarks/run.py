@@ -1,0 +1,23 @@
+"""Run gaussfold and its peers side by side, check that they agree, and print the ratios.
+
+    uv run --group bench python benchmarks/run.py [SECTION ...]
+
+The comparisons with R need Rscript with MASS, e1071 and jsonlite.
+"""
+
+import sys
+import warnings
+
+import inputs
+import main_job
+import regularised
+import resampling
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    modules = (main_job, regularised, resampling, inputs)
+    sections = {section.__name__: section for module in modules for section in module.SECTIONS}
+    if unknown := set(sys.argv[1:]) - set(sections):
+        sys.exit(f"No section {', '.join(unknown)}. Choose from: {', '.join(sections)}.")
+    for name in sys.argv[1:] or sections:
+        sections[name]()
