@@ -125,6 +125,7 @@ def test_a_test_table_takes_the_training_cut_and_levels(tmp_path):
     assert found["cross_validation"]["n"] == 223
     assert record(*words, "--test-where", "year = 2009")["confusion"] == expected
     assert record(*words, "--test", PENGUINS)["optimistic"]
+    assert record(*words, "--test-where", "year > 2007")["optimistic"]
     males = record(*words[:-1], "sex = 'male'", "--test", tmp_path / "late.csv")
     assert males["test_data"]["rows_kept"] == (late["sex"] == "male").sum()
 

@@ -96,6 +96,15 @@ def test_designs_must_agree_and_like_makes_them(words, message):
     assert sum(record("merge", "a", "b", "-o", "c")["model"]["class_rows"]) == sum(rows)
 
 
+def test_a_class_spelled_otherwise_at_another_site_is_not_a_new_class():
+    gf.read_table(IRIS).with_columns(pl.col("Species").str.to_uppercase()).write_csv("loud.csv")
+    run("fit", IRIS, "Species ~ .", "-o", "a")
+    run("fit", "loud.csv", "Species ~ .", "-o", "b")
+    assert "'setosa' in one model and 'SETOSA'" in error("merge", "a", "b", "-o", "c")
+    run("fit", "loud.csv", "--like", "a", "-o", "b")
+    assert record("merge", "a", "b", "-o", "c")["model"]["class_rows"] == [100] * 3
+
+
 def test_show_gives_every_boundary():
     run("fit", PLANE, "class ~ .", "-o", "m")
     assert run("show", "m", "--boundaries").count("The boundary is the line") == 3

@@ -86,7 +86,7 @@ def main(words: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _FAILED
     except typer.TyperException as error:
-        return terminal.fail(f"{error.format_message()} See --help.", error.exit_code)
+        return terminal.fail(f"{error.format_message().rstrip('.')} (see --help).", error.exit_code)
     except DataError as error:
         return terminal.fail(terminal.in_flags(str(error)), _FAILED)
     except MemoryError:

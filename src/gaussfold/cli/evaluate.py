@@ -25,15 +25,16 @@ from gaussfold.io.table import Table
 from gaussfold.io.where import Where
 
 _OPTIMISTIC = (
-    "These scores are optimistic, because the model has seen these rows; they get no intervals. "
-    "Use --cv loo or --test for scores that hold on new rows."
+    "These scores are optimistic, because the model has seen rows that it is scored on; they get "
+    "no intervals. Use --cv loo or --test for scores that hold on new rows."
 )
 
 
 def run(flags: Evaluate, command: str) -> Outcome:
     _check(flags)
     table = table_from(flags.file, flags)
-    test_table = table if flags.test in (None, flags.file) else table_from(flags.test or "", flags)
+    test_file = flags.test or flags.file
+    test_table = table if test_file == flags.file else table_from(test_file, flags)
     check_outputs([flags.predictions, flags.report], [*table.paths, *test_table.paths])
     tested = flags.test is not None or flags.test_where is not None
     source = training = Source(
@@ -41,6 +42,7 @@ def run(flags: Evaluate, command: str) -> Outcome:
         flags.formula,
         flags,
         groups=flags.groups,
+        # Ids are never part of `.`, even where only the test rows are written.
         ids=[name for name in flags.ids or () if not tested or table.names.candidates(name)],
         keep_categories=flags.model is Kind.NAIVE_BAYES,
         needs_all_rows=_step_needing_all_rows(flags),
@@ -52,7 +54,7 @@ def run(flags: Evaluate, command: str) -> Outcome:
         result = steps.validated(model, training, flags, positive, flags.seed)
     else:
         source = _test_source(test_table, training, flags)
-        method = steps.TRAINING_ROWS if _same_rows(source, training) else "test set"
+        method = steps.TRAINING_ROWS if _overlap(source, training) else "test set"
         result = steps.scored(steps.fitted(model, training), source, positive, method)
         if flags.folds(default=None) is not None:
             extras["cross_validation"] = steps.validated(
@@ -124,7 +126,10 @@ def _test_source(table: Table, training: Source, flags: Evaluate) -> Source:
         for name in (flags.weights, flags.groups)
     )
     rows = replace(flags, where=where, split=None, weights=weights)
-    source = Source(table, training.design, rows, groups=groups, ids=flags.ids)
+    try:
+        source = Source(table, training.design, rows, groups=groups, ids=flags.ids)
+    except DataError as error:
+        raise DataError(f"In the test table: {error}") from None
     for notice in notices:
         source.dataset.note(notice)
     return source
@@ -138,9 +143,11 @@ def _any_row_meets(table: Table, text: str) -> bool:
     return any(where.keeps(frame).any() for frame in table.batches(where.columns))
 
 
-def _same_rows(test: Source, training: Source) -> bool:
-    files = [[path.resolve() for path in one.dataset.table.paths] for one in (test, training)]
-    return files[0] == files[1] and training.where in (None, test.where)
+def _overlap(test: Source, training: Source) -> bool:
+    """Whether the model has seen some of the test rows, as far as the files' names show."""
+    files = [{path.resolve() for path in one.dataset.table.paths} for one in (test, training)]
+    both = " AND ".join(f"({one.where})" for one in (test, training) if one.where is not None)
+    return bool(files[0] & files[1]) and (not both or _any_row_meets(test.dataset.table, both))
 
 
 def _analyses(model: Any, source: Source, flags: Evaluate) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """`gaussfold predict`."""
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -44,7 +45,8 @@ def run(flags: Predict, command: str) -> Outcome:
     batches = BatchParts(dataset, Roles()).lazily(columns)
     rows = write_csv((side_by_side([*batch.carried, *new]) for batch, new in batches), flags.out)
 
-    notices = [*model.notices_, *dataset.notices]
+    notices = [replace(notice, message=f"In training: {notice}") for notice in model.notices_]
+    notices += dataset.notices
     if incomplete := tally["incomplete"]:
         message = (
             f"{counted(incomplete, 'row')} lacked a feature: predicted from the other features."

@@ -6,6 +6,7 @@ from typing import Any
 
 from gaussfold.cli.flags import Decisions
 from gaussfold.core.notices import DataError, listing
+from gaussfold.io.spellings import spelled_like
 
 
 def number(text: str, flag: str) -> float:
@@ -31,7 +32,7 @@ def matrix(text: str, flag: str) -> list[list[float]]:
 def label(text: str, classes: Sequence[Any], flag: str) -> Any:
     """The class that `text` spells: exactly, or else across case or as a number."""
     found = [one for one in classes if str(one) == text]
-    found = found or [one for one in classes if str(one).casefold() == text.strip().casefold()]
+    found = found or [one for one in classes if spelled_like(text, [str(one)])]
     with suppress(ValueError):
         found = found or [one for one in classes if one == float(text)]
     if len(found) != 1:

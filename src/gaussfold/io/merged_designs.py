@@ -1,10 +1,12 @@
 """One design for models that were fitted to separate tables."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from gaussfold.core.notices import DataError, listing
 from gaussfold.io.formula import Factor
+from gaussfold.io.spellings import spelled_like
 from gaussfold.io.split import Split
 
 if TYPE_CHECKING:
@@ -21,6 +23,8 @@ def merged_design(a: "Design", b: "Design") -> "Design":
         raise DataError(f"Only one of the models has {listing(odd)}; {_REMEDY}.")
     if isinstance(a.classes[0], str) != isinstance(b.classes[0], str):
         raise DataError(f"One model's classes are text, and the other's numbers; {_REMEDY}.")
+    if isinstance(a.classes[0], str):
+        _refuse_respellings(a.response, list(map(str, a.classes)), list(map(str, b.classes)))
     theirs = {factor.name: factor for factor in b.factors}
     factors = {f: _merged_factor(f, theirs.get(f.name, f), a) for f in a.factors}
     classes = sorted({*a.classes, *b.classes})
@@ -33,6 +37,14 @@ def merged_design(a: "Design", b: "Design") -> "Design":
     )
 
 
+def _refuse_respellings(column: str, ours: Sequence[str], theirs: Sequence[str]) -> None:
+    for label in sorted(set(theirs) - set(ours)):
+        if similar := spelled_like(label, set(ours) - set(theirs)):
+            raise DataError(
+                f"{column!r} has {similar[0]!r} in one model and {label!r} in the other; {_REMEDY}."
+            )
+
+
 def _merged_factor(a: Factor, b: Factor, design: "Design") -> Factor:
     if a.levels == b.levels:
         return a
@@ -40,6 +52,7 @@ def _merged_factor(a: Factor, b: Factor, design: "Design") -> Factor:
     if as_dummies or a.levels is None or b.levels is None:
         ours, theirs = (listing(f.levels) if f.levels else "numbers" for f in (a, b))
         raise DataError(f"{a.name!r} has {ours} in one model and {theirs} in the other; {_REMEDY}.")
+    _refuse_respellings(a.name, a.levels, b.levels)
     return replace(a, levels=tuple(sorted({*a.levels, *b.levels})))
 
 

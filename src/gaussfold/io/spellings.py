@@ -61,3 +61,8 @@ def respelled(labels: pl.Series, known: Iterable[str]) -> pl.Series:
         if len(group := groups.get(_key(label), [])) == 1 and group[0] != label
     }
     return labels.replace(corrections) if corrections else labels
+
+
+def spelled_like(label: str, known: Iterable[str]) -> list[str]:
+    """The known labels that differ from `label` only in how they were typed, if at all."""
+    return _groups(known).get(_key(label), [])
