@@ -16,7 +16,7 @@ from joblib import Parallel, delayed
 import gaussfold as gf
 from gaussfold.evaluation.intervals import wilson
 
-SIZES, SIGNALS = (30, 100, 300, 1000), (0.0, 0.5, 1.5, 3.0)
+SIZES, SIGNALS = (30, 100, 300, 1000), (0.0, 0.5, 1.5, 3.0, 6.0)
 DESIGNS = [
     (gf.LDA(), 2, "loo"),
     (gf.LDA(), 10, 10),

@@ -107,7 +107,8 @@ def searchlight():
             f"n_jobs={j}": lambda j=j: search_light(X, y, peer, some, cv=FOLDS, n_jobs=j)
             for j in (1, 2)
         }
-        jobs, theirs, expected = fastest(runs, 3)
+        runs["n_jobs=2"]()  # starts the worker processes
+        jobs, theirs, expected = fastest(runs, 5)
         agree(found[::40], expected)
         section.add("LDA", ours, f"{jobs}, 500 centres scaled up", 40 * theirs)
 

@@ -106,7 +106,7 @@ def test_a_failed_report_leaves_the_old_file(tmp_path):
 @pytest.mark.parametrize(
     ("model", "arguments", "said", "unsaid"),
     [
-        (gf.LDA(), {}, ["divisor n − K", "leave-one-out", "held fixed", "by 2.2"], ["hrink"]),
+        (gf.LDA(), {}, ["divisor n − K", "leave-one-out", "held fixed", "by 1.3"], ["hrink"]),
         (
             gf.LDA(covariance="mle"),
             {"refit_priors": True},

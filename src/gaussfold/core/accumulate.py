@@ -14,6 +14,7 @@ from gaussfold.core.backend import (
     gram,
     namespace,
     place,
+    product,
     rounding_unit,
     slices,
     take_rows,
@@ -49,7 +50,7 @@ def _centre(D: Array, weights: Host | None) -> tuple[Array, Array]:
     origin = D[..., 0] + 0.0
     D -= origin[..., None]
     share = np.full(D.shape[-1], 1 / D.shape[-1]) if weights is None else weights / weights.sum()
-    offset = D @ place(share, D)
+    offset = product(D, place(share[:, None], D))[..., 0]
     D -= offset[..., None]
     if weights is not None:
         D *= xp.sqrt(place(weights, D))
@@ -57,7 +58,7 @@ def _centre(D: Array, weights: Host | None) -> tuple[Array, Array]:
 
 
 def _centred_run(sample: Sample, run: Run) -> tuple[_Centre, Array]:
-    D = as_columns(take_rows(sample.X, run.index))
+    D = as_columns(take_rows(sample.X, run.rows), copy=isinstance(run.rows, slice))
     weights = None if sample.weights is None else sample.weights[run.index]
     origin, offset = _centre(D, weights)
     if any_true(~namespace(D).isfinite(offset)):
@@ -85,31 +86,39 @@ class _ScatterSum:
     """Adds up the scatter of centred columns, in the layout of a form."""
 
     def __init__(self, form: Form, sample: Sample) -> None:
-        *batch, _, p = sample.X.shape
-        core = (p,) if form.diagonal else (p, p)
-        self.form = form
-        self.total = zeros((*batch, form.groups(sample.n_classes), *core), sample.X)
+        self.form, self.groups, self.X = form, form.groups(sample.n_classes), sample.X
+        self.sums: dict[int, Array] = {}
 
     def terms(self, centred: list[tuple[int, Array]]) -> list[tuple[int, Array]]:
         if self.form.diagonal:
             return [(code, column_dots(D.mT, D.mT)) for code, D in centred]
-        if (
-            self.form.pooled
-            and len(centred) > 1
-            and centred[0][1].shape[-2] > centred[0][1].shape[-1] // 4
-        ):
-            # One product for the block, as each costs p² however few its rows.
-            xp = namespace(self.total)
-            centred = [(0, xp.concat([D.mT for _, D in centred], axis=-2).mT)]
+        if self.form.pooled and len(centred) > 1:
+            p, m = centred[0][1].shape[-2:]
+            if m < 4 * p:  # one product for the block, as each costs p² however few its rows
+                centred = [(0, namespace(self.X).concat([D.mT for _, D in centred], axis=-2).mT)]
         return [(code, gram(D)) for code, D in centred]
 
     def add(self, terms: list[tuple[int, Array]]) -> None:
-        core = (slice(None),) * (1 if self.form.diagonal else 2)
         for code, term in terms:
-            self.total[(..., 0 if self.form.pooled else code, *core)] += term
+            group = 0 if self.form.pooled else code
+            if group in self.sums:
+                self.sums[group] += term
+            else:
+                self.sums[group] = term
 
     def result(self) -> Array | Factor:
-        return self.total
+        *batch, _, p = self.X.shape
+        core = (p,) if self.form.diagonal else (p, p)
+        sums = [
+            self.sums.pop(group) if group in self.sums else zeros((*batch, *core), self.X)
+            for group in range(self.groups)
+        ]
+        xp = namespace(self.X)
+        return (
+            xp.expand_dims(sums[0], axis=len(batch))
+            if self.groups == 1
+            else xp.stack(sums, axis=len(batch))
+        )
 
 
 class _FactorStack(_ScatterSum):

@@ -14,9 +14,9 @@ Host: TypeAlias = NDArray[Any]
 """A NumPy array. Labels, folds and row indices stay on the host whatever holds the features."""
 Index: TypeAlias = slice | Host
 
-_CACHE_ELEMENTS = 2**17
+_CACHE_ELEMENTS = 2**18
 _DEVICE_ELEMENTS = 2**27
-_NARROW = 32  # up to this many features, loops run faster along the rows
+_NARROW = 64  # up to this many features, loops run faster along the rows
 
 
 class Columns:
@@ -63,6 +63,10 @@ def place(values: Any, like: Array) -> Array:
 def zeros(shape: tuple[int, ...], like: Array) -> Array:
     xp = namespace(like)
     return np.zeros(shape) if xp is np else xp.zeros(shape, dtype=xp.float64, device=device(like))
+
+
+def empty(shape: tuple[int, ...], like: Array) -> Array:
+    return np.empty(shape) if namespace(like) is np else zeros(shape, like)
 
 
 def identity(size: int, like: Array) -> Array:
@@ -136,14 +140,17 @@ def take_rows(X: Array, index: Index) -> Array:
             return X.take(index, axis=-2)
         if X.mT.flags.c_contiguous:
             return X.mT.take(index, axis=-1).mT
+        if X.ndim == 3 and X.swapaxes(0, 1).flags.c_contiguous:
+            return X.swapaxes(0, 1).take(index, axis=0).swapaxes(0, 1)
     return X[..., index, :] if isinstance(X, Columns) else take(X, index, -2)
 
 
-def as_columns(rows: Array) -> Array:
+def as_columns(rows: Array, copy: bool = False) -> Array:
     """Turn (..., rows, features) into float64 (..., features, rows), laid out for fast loops."""
     if isinstance(rows, np.ndarray) and rows.shape[-1] <= min(_NARROW, rows.shape[-2] // 4):
-        return np.ascontiguousarray(rows.mT, dtype=np.float64)
-    return as_float(rows).mT
+        return np.array(rows.mT, dtype=np.float64, order="C", copy=copy or None)
+    xp = namespace(rows)
+    return xp.astype(rows, xp.float64, copy=copy).mT
 
 
 def contiguous(array: Array) -> Array:
@@ -177,28 +184,35 @@ def column_dots(a: Array, b: Array) -> Array:
     return namespace(a).sum(a * b, axis=-2)
 
 
+def subtract_from(total: Array, part: Array) -> Array:
+    """total − part, overwriting `part` where that saves a copy."""
+    return np.subtract(total, part, out=part) if isinstance(part, np.ndarray) else total - part
+
+
 def gram(D: Array) -> Array:
     """D @ Dᵀ."""
     if isinstance(D, np.ndarray) and D.shape[-1] < 48:
         # NumPy would compute one triangle and mirror it, which is slower for so few columns.
         return D @ D.mT.copy()
-    return D @ D.mT
+    return product(D, D.mT)
 
 
 def product(a: Array, b: Array) -> Array:
-    """a @ b, in the forms that beat a loop of tiny products."""
+    """a @ b, in the quickest form for their shapes."""
     if a.shape[-1] == 1:
         return a * b
-    if a.ndim > b.ndim == 2:
+    if a.ndim > b.ndim == 2 and b.shape[1] > 1:
         xp = namespace(a)
         return xp.reshape(xp.reshape(a, (-1, a.shape[-1])) @ b, (*a.shape[:-1], b.shape[-1]))
+    if isinstance(a, np.ndarray) and a.ndim == b.ndim == 2 and a.shape[0] * b.shape[1] <= 500:
+        return np.dot(a, b)  # for so small a result, matmul would hold up the other threads
     return a @ b
 
 
 def lower_product(lower: Array, V: Array) -> Array:
     """lower @ V for a lower-triangular matrix, skipping most of its zeros."""
     size = lower.shape[-1]
-    if not isinstance(V, np.ndarray) or min(size, V.shape[-1]) < 64:
+    if not isinstance(V, np.ndarray) or min(size, V.shape[-1]) < 48:
         return lower @ V
     out = np.empty(np.broadcast_shapes(lower.shape[:-2], V.shape[:-2]) + V.shape[-2:])
     height = 8 * round(math.sqrt(size) / 2.5)  # thinner panels skip more, but each rereads V

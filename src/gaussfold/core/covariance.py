@@ -39,6 +39,11 @@ class Dense:
         """Σ⁻¹V."""
         return self.whitener[..., group, :, :].mT @ self.whiten(V, group)
 
+    def lengths_by_class(self, rows: Array) -> Array:
+        """The squared length of one row per class, (..., K, p), under that class's covariance."""
+        Z = self.whitener @ rows[..., None]
+        return column_dots(Z, Z)[..., 0]
+
 
 @dataclass(frozen=True)
 class Diagonal:
@@ -58,6 +63,9 @@ class Diagonal:
 
     def solve(self, V: Array, group: int = 0) -> Array:
         return V * self.precision[..., group, :, None]
+
+    def lengths_by_class(self, rows: Array) -> Array:
+        return namespace(rows).sum(rows * rows * self.precision, axis=-1)
 
 
 @dataclass(frozen=True)
@@ -107,6 +115,10 @@ class LowRank:
 
     def solve(self, V: Array, group: int = 0) -> Array:
         return self.base.solve(self._split(V, group)[0], group)
+
+    def lengths_by_class(self, rows: Array) -> Array:
+        """An upper bound, which is all that callers need."""
+        return self.base.lengths_by_class(rows)
 
 
 Covariance: TypeAlias = Dense | Diagonal | LowRank

@@ -1,8 +1,9 @@
 """The training moments of many folds from one pass over the rows, by subtracting each test set."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from operator import itemgetter
 from typing import TypeVar
 
 import numpy as np
@@ -17,11 +18,11 @@ from gaussfold.core.backend import (
     namespace,
     put,
     slices,
+    take,
     take_rows,
-    zeros,
 )
 from gaussfold.core.gaussians import Gaussians
-from gaussfold.core.moments import Factor, Form, Moments, merge, stack, subtract
+from gaussfold.core.moments import Factor, Form, Moments, merge_all, stack, subtract
 from gaussfold.core.notices import DataError
 from gaussfold.core.posterior import Scorer, over_rows
 from gaussfold.core.repairs import Repairs, joined
@@ -31,7 +32,7 @@ from gaussfold.core.solve import solve
 from gaussfold.core.threads import map_blocks
 
 R = TypeVar("R")
-_KEPT_BLOCKS = 48  # the test sets' moments are all held at once if they fit in this many blocks
+_KEPT_BLOCKS = 28  # the test sets' moments are all held at once if they fit in this many blocks
 
 
 @dataclass(frozen=True)
@@ -51,11 +52,11 @@ class Training:
         X = sample.X
         n, p = X.shape[-2:]
         self.size = form.size(sample.n_classes, p) * batch_size(X, 2)
-        self.parts: list[Moments] | None = None
+        self.parts: Moments | None = None  # of the test sets, stacked
         affordable = self.size * len(folds) <= _KEPT_BLOCKS * block_length(X, 1)
         if affordable and not form.is_wide(n, p) and self._is_partition():
-            self.parts = map_blocks(self._test_moments, folds, X, nested=True)
-            self.total = reduce(merge, self.parts).dense()
+            self.parts = self._test_moments(folds)
+            self.total = merge_all(self.parts)
         else:
             self.total = accumulate(sample, form)
 
@@ -69,30 +70,52 @@ class Training:
             untested[fold.test] = False
         return bool(n_tested == n_usable and not untested.any())
 
-    def _test_moments(self, fold: Fold) -> Moments:
-        return accumulate(self.sample, self.form, fold.test)
+    def _test_moments(self, folds: Sequence[Fold]) -> Moments:
+        def of(fold: Fold) -> Moments:
+            return accumulate(self.sample, self.form, fold.test).dense()
 
-    def _moments(self, number: int) -> Moments:
-        fold = self.folds[number]
-        if fold.train is None and not isinstance(self.total.scatter, Factor):
-            part = self._test_moments(fold) if self.parts is None else self.parts[number]
-            rest, cancelled = subtract(self.total, part)
-            if not any_true(cancelled):
-                return rest
-            if self.parts is not None and len(self.parts) > 1:
-                return reduce(merge, self.parts[:number] + self.parts[number + 1 :]).dense()
-        return accumulate(self.sample, self.form, fold.training_rows(len(self.sample.codes)))
+        X = self.sample.X
+        small = math.prod(X.shape) <= block_length(X, 1)
+        return stack(list(map(of, folds)) if small else map_blocks(of, folds, X, nested=True))
+
+    def _added_up(self, number: int) -> Moments:
+        if self.parts is not None and len(self.folds) > 1:
+            others = np.delete(np.arange(len(self.folds)), number)
+            return merge_all(self.parts.mapped(lambda array: take(array, others, -array.ndim)))
+        rows = self.folds[number].training_rows(len(self.sample.codes))
+        return accumulate(self.sample, self.form, rows)
+
+    def _moments(self, batch: slice) -> Moments:
+        folds, numbers = self.folds[batch], range(batch.start, batch.stop)
+        if isinstance(self.total.scatter, Factor) or any(fold.train is not None for fold in folds):
+            return stack([self._added_up(number) for number in numbers])
+        parts = (
+            self._test_moments(folds)
+            if self.parts is None
+            else self.parts.mapped(lambda array: array[batch, ...])
+        )
+        rest, cancelled = subtract(self.total, parts)
+        if not any_true(cancelled):
+            return rest
+        return stack(
+            [
+                self._added_up(number)
+                if any_true(cancelled[at, ...])
+                else rest.mapped(itemgetter((at, ...)))
+                for at, number in enumerate(numbers)
+            ]
+        )
 
     def each_batch(self, work: Callable[[Sequence[Fold], Moments], R]) -> list[R]:
         """Call `work` with as many folds as fit in a block, and their stacked moments."""
         X = self.sample.X
         wide = isinstance(self.total.scatter, Factor)
-        step = 1 if wide else block_length(X, self.size // 2)
+        step = 1 if wide else block_length(X, self.size // (5 if X.ndim > 2 else 1))
         rows_read = X.shape[-2] * X.shape[-1] * batch_size(X, 2) // len(self.folds)
-        step = min(step, block_length(X, rows_read // 2))
+        step = min(step, block_length(X, rows_read // 4))
 
         def run(batch: slice) -> R:
-            moments = stack([self._moments(number) for number in range(batch.start, batch.stop)])
+            moments = self._moments(batch)
             if any_true(namespace(X).all(moments.rows == 0, axis=-1)):
                 raise DataError("A fold has no usable rows to train on. Check the splitter.")
             return work(self.folds[batch], moments)
@@ -116,13 +139,25 @@ def score_tests(
             xp = namespace(out)
             rows = xp.reshape(take_rows(X, index), (*X.shape[:-2], len(folds), longest, -1))
             rows = xp.moveaxis(rows, -3, 0)
-            rows = rows if rows.ndim == models.mean.ndim else rows[:, None, ...]
             scores = xp.moveaxis(Scorer(models, names)(rows, slice(0, longest)), 0, -2)
             put(out, index, xp.reshape(scores, (*scores.shape[:-2], -1)))
             return
     for position, fold in enumerate(folds):
         model = models.member(position)
         over_rows(Scorer(model, names), model, X, out, fold.test)
+
+
+def _score_across(
+    models: Gaussians, tests: Array, folds: Sequence[Fold], names: Names, out: Array
+) -> None:
+    xp, (M, T, K, _), p = namespace(out), out.shape, tests.shape[-1]
+    step = block_length(out, T * max(p, M * (K if models.shared else max(K, p))) // 2)
+    for position, fold in enumerate(folds):
+        scorer = Scorer(models.member(position), names)
+        for some in slices(len(fold.test), step):
+            rows = xp.reshape(take(tests, fold.test[some], -3), (-1, p))
+            scores = xp.reshape(scorer(rows, slice(0, rows.shape[0])), (M, K, -1, T))
+            put(out, fold.test[some], xp.moveaxis(scores, -1, 1))
 
 
 def score_folds(
@@ -132,20 +167,13 @@ def score_folds(
 
     With `tests` (n, T, p), each member is tested on T versions of each row: `out` is (M, T, K, n).
     """
-    sample, scores = training.sample, out
-    if tests is not None:
-        xp, (n, T, p) = namespace(out), tests.shape
-        sample = Sample(xp.reshape(tests, (n * T, p)), np.repeat(sample.codes, T), sample.n_classes)
-        scores = zeros((out.shape[0], sample.n_classes, n * T), out)
 
     def work(folds: Sequence[Fold], moments: Moments) -> Repairs:
         solution = solve(moments, settings)
-        if tests is not None:
-            folds = [Fold((fold.test[:, None] * T + np.arange(T)).ravel()) for fold in folds]
-        score_tests(solution.gaussians, sample, folds, settings.names, scores)
+        if tests is None:
+            score_tests(solution.gaussians, training.sample, folds, settings.names, out)
+        else:
+            _score_across(solution.gaussians, tests, folds, settings.names, out)
         return solution.repairs
 
-    repairs = joined(training.each_batch(work))
-    if tests is not None:
-        out[...] = xp.moveaxis(xp.reshape(scores, (*scores.shape[:2], n, T)), -1, 1)
-    return repairs
+    return joined(training.each_batch(work))

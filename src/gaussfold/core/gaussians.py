@@ -66,6 +66,11 @@ class Gaussians:
             offsets = xp.where(self.present[..., None], offsets, 0.0)
         return Centred(high, low, offsets)
 
+    @cached_property
+    def needs_low_digits(self) -> bool:
+        """Whether `mean_low` moves any distance, as it does under a large offset."""
+        return any_true(self.covariance.lengths_by_class(self.mean_low) > 1e-26)
+
     def read(self, X: Array, index: Index) -> Array:
         """The rows of X at `index`, in the columns that the model covers."""
         rows = take_rows(X, index)

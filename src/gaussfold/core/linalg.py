@@ -8,13 +8,14 @@ from gaussfold.core.backend import (
     Array,
     any_true,
     as_float,
+    batch_size,
+    column_dots,
     identity,
     namespace,
     reciprocal,
-    zeros,
 )
 
-_DIRECT_INVERSE = 12
+_DIRECT_INVERSE = 17
 
 
 def diagonal(matrix: Array) -> Array:
@@ -45,26 +46,36 @@ def cholesky(matrix: Array) -> Array | None:
 
 
 def invert_lower(lower: Array) -> Array:
-    """The inverse of a lower-triangular matrix, by halves so that the work is matrix products."""
-    xp = namespace(lower)
-    out = zeros(lower.shape, lower)
+    """Invert a lower-triangular matrix in place, by halves so that the work is matrix products."""
 
-    def fill(start: int, stop: int) -> None:
+    def invert(start: int, stop: int) -> None:
         if stop - start <= _DIRECT_INVERSE:
-            # The transpose needs no row swaps, so the result does not depend on the units.
             block = slice(start, stop)
-            out[..., block, block] = xp.linalg.inv(lower[..., block, block].mT).mT
+            lower[..., block, block] = _small_inverse(lower[..., block, block])
             return
         middle = (start + stop) // 2
-        fill(start, middle)
-        fill(middle, stop)
+        invert(start, middle)
+        invert(middle, stop)
         top, low = slice(start, middle), slice(middle, stop)
-        corner = lower[..., low, top] @ out[..., top, top]
+        corner = lower[..., low, top] @ lower[..., top, top]
         corner *= -1.0
-        out[..., low, top] = out[..., low, low] @ corner
+        lower[..., low, top] = lower[..., low, low] @ corner
 
-    fill(0, lower.shape[-1])
-    return out
+    invert(0, lower.shape[-1])
+    return lower
+
+
+def _small_inverse(lower: Array) -> Array:
+    if not isinstance(lower, np.ndarray) or batch_size(lower, 2) < 48:
+        # The transpose needs no row swaps, so the result does not depend on the units.
+        return namespace(lower).linalg.inv(lower.mT).mT
+    # For many small matrices, substitute forward in all at once, with the batch as the inner loop.
+    size = lower.shape[-1]
+    L = np.ascontiguousarray(np.moveaxis(lower, (-2, -1), (0, 1))).reshape(size, size, -1)
+    for i in range(size):
+        L[i, i] = 1 / L[i, i]
+        L[i, :i] = np.einsum("kb,kjb->jb", L[i, :i] * -L[i, i], L[:i, :i])
+    return np.moveaxis(L.reshape(size, size, *lower.shape[:-2]), (0, 1), (-2, -1))
 
 
 def _ridged_cholesky(matrix: Array, ridge: Array) -> Array:
@@ -126,7 +137,10 @@ def judge_rank(scatter: Array, keep: Array, rounding: Array) -> Rank:
     lower = cholesky(matrix)
     if lower is not None:
         whitener = invert_lower(lower)
-        ratio = noise_through(whitener)
+        # The sum over all columns bounds each one, takes one pass, and is usually small enough.
+        ratio = xp.sum(column_dots(whitener, whitener) * noise, axis=-1, keepdims=True) + 0 * noise
+        if any_true(~(ratio < 1e-3)):
+            ratio = noise_through(whitener)
         if not any_true(~(ratio <= 1)):
             return Rank(_zero_columns(whitener, keep), ratio > 1, ratio)
     # With the noise added, every pivot is signal plus noise, so the factor exists.

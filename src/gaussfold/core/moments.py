@@ -18,6 +18,7 @@ from gaussfold.core.backend import (
     place,
     reciprocal,
     slices,
+    subtract_from,
     take,
     zeros,
 )
@@ -232,6 +233,23 @@ def merge(a: Moments, b: Moments) -> Moments:
     return Moments(a.form, a.rows + b.rows, weight, mean, low, scatter, rounding)
 
 
+def merge_all(parts: Moments) -> Moments:
+    """The moments of all members along the first batch axis together. They must be dense."""
+    xp, form = namespace(parts.mean), parts.form
+    weight = xp.sum(parts.weight, axis=0)
+    by_class = xp.moveaxis(parts.weight, 0, -1)
+    share = by_class * reciprocal(weight, weight > 0)[..., None]
+    mean, low, offsets = centre_of(
+        xp.moveaxis(parts.mean, 0, -2), xp.moveaxis(parts.mean_low, 0, -2), share
+    )
+    links = offsets * xp.sqrt(by_class)[..., None]  # (..., K, members, p)
+    if form.pooled:
+        links = xp.reshape(links, (*links.shape[:-3], 1, -1, links.shape[-1]))
+    scatter = xp.sum(links * links, axis=-2) if form.diagonal else gram(links.mT)
+    scatter += xp.sum(parts.scatter, axis=0)
+    return Moments(form, xp.sum(parts.rows, axis=0), weight, mean, low, scatter, parts.rounding)
+
+
 def _stacked_factors(a: Moments, b: Moments, link: Array) -> Factor | None:
     if not (isinstance(a.scatter, Factor) and isinstance(b.scatter, Factor)):
         return None
@@ -260,7 +278,7 @@ def subtract(total: Moments, part: Moments) -> tuple[Moments, Array]:
     link = gap * xp.sqrt(total.weight * ratio)[..., None]
     scatter = scatter_of(link, total.form)
     scatter += part.dense().scatter
-    scatter = total.scatter - scatter
+    scatter = subtract_from(total.scatter, scatter)
     rest = Moments(total.form, rows, weight, mean, low, scatter, total.rounding)
 
     cancelled = xp.any(rest.spread < _LEAST_REMAINDER * total.spread, axis=-1)

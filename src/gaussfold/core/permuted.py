@@ -110,7 +110,7 @@ class PermutedLDA:
     def __call__(self, codes: Host) -> tuple[Array, Array]:
         """For labellings (B, n): scores (..., B, K, rows), and which (..., B) are unsafe."""
         xp = self.xp
-        member = 1.0 * (codes[:, None, :] == np.arange(self.K, dtype=codes.dtype)[:, None])
+        member = (codes[:, None, :] == np.arange(self.K, dtype=codes.dtype)[:, None]).astype(float)
         everyone = member.sum(axis=-1, keepdims=True)
         results = [self._fold(part, member, everyone) for part in self.parts]
         if len(results) == 1:

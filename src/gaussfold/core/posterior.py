@@ -21,6 +21,7 @@ from gaussfold.core.backend import (
     as_float,
     batch_size,
     block_length,
+    empty,
     namespace,
     place,
     product,
@@ -32,7 +33,7 @@ from gaussfold.core.backend import (
     to_host,
     zeros,
 )
-from gaussfold.core.covariance import Diagonal, squared_lengths
+from gaussfold.core.covariance import Dense, Diagonal, squared_lengths
 from gaussfold.core.gaussians import Gaussians, Linear
 from gaussfold.core.marginal import Marginals
 from gaussfold.core.notices import DataError
@@ -41,7 +42,7 @@ from gaussfold.core.settings import Names
 from gaussfold.core.threads import each_block
 
 # A shortcut may add up terms of this size to get a score near 1, which costs it 5 of 16 digits.
-_LARGEST_TERM = 1e5
+LARGEST_TERM = 1e5
 
 
 class Scorer:
@@ -134,25 +135,37 @@ class Scorer:
 
     def complete_distances(self, rows: Array) -> Array:
         """As `distances`, for rows (..., m, p) that are known to be finite."""
-        model, columns = self.gaussians, as_columns(rows)
-        distances = []
+        model = self.gaussians
+        if self._affine is not None:
+            V = empty((*model.mean.shape[:-2], rows.shape[-1] + 1, rows.shape[-2]), rows)
+            V[..., 0, :] = 1.0
+            V[..., 1:, :] = as_float(rows).mT
+            V[..., 1:, :] -= model.centred.high[..., None]
+            return self.xp.stack(
+                [squared_lengths(self._affine, V, k) for k in range(model.n_classes)], axis=-2
+            )
+        columns, distances = as_columns(rows), []
         for k in range(model.n_classes):
             V = columns - model.mean[..., k, :, None]
-            if self._needs_low_digits:
+            if model.needs_low_digits:
                 V -= model.mean_low[..., k, :, None]
             distances.append(squared_lengths(model.covariance, V, 0 if model.shared else k))
         return self.xp.stack(distances, axis=-2)
 
     @cached_property
-    def _needs_low_digits(self) -> bool:
-        model = self.gaussians
-        if model.mean.ndim > 2:
-            return True
-        lengths = [
-            squared_lengths(model.covariance, model.mean_low[k, :, None], 0 if model.shared else k)
-            for k in range(model.n_classes)
-        ]
-        return any_true(self.xp.stack(lengths) > 1e-26)
+    def _affine(self) -> Dense | None:
+        """Whiteners with a first column that subtracts the mean, which saves a pass per class."""
+        model, xp = self.gaussians, self.xp
+        covariance, p = model.covariance, model.mean.shape[-1]
+        if not isinstance(covariance, Dense) or model.shared or not 4 <= p <= 256:
+            return None
+        offsets = model.centred.offsets + model.centred.low[..., None, :]
+        shifts = covariance.whitener @ offsets[..., None]
+        if any_true(xp.abs(shifts) > LARGEST_TERM**0.5):
+            return None
+        whitener = zeros((*shifts.shape[:-2], p + 1, p + 1), shifts)
+        whitener[..., 1:, :1], whitener[..., 1:, 1:] = -shifts, covariance.whitener
+        return Dense(whitener)
 
     def _by_distances(self, rows: Array) -> Array:
         values = self.complete_distances(rows)
@@ -162,9 +175,9 @@ class Scorer:
 
     def _choose_linear(self) -> Callable[[Array], Array]:
         xp, linear = self.xp, self.linear
-        if any_true(linear.intercept < -_LARGEST_TERM):
+        if any_true(linear.intercept < -LARGEST_TERM):
             return self._around_best_class
-        if any_true(xp.abs(linear.coef) @ xp.abs(linear.centre)[..., None] > _LARGEST_TERM):
+        if any_true(xp.abs(linear.coef) @ xp.abs(linear.centre)[..., None] > LARGEST_TERM):
             return lambda rows: _apply(linear, as_columns(rows))
         intercept = linear.intercept[..., None] - linear.coef @ linear.centre[..., None]
 
@@ -195,7 +208,7 @@ class Scorer:
         offsets = centred.offsets + centred.low[..., None, :]
         slope, curve = offsets * covariance.precision, -0.5 * covariance.precision
         reach = xp.sum(slope * offsets, axis=-1)
-        if any_true(reach > _LARGEST_TERM):
+        if any_true(reach > LARGEST_TERM):
             return
         intercept = -0.5 * (reach + covariance.log_det)[..., None]
 
@@ -245,10 +258,7 @@ def over_rows(
     """Write `compute` of each block of `rows` (default: all) into the same columns of `out`."""
     n = X.shape[-2] if rows is None else len(rows)
     dense = not (gaussians.shared or isinstance(gaussians.covariance, Diagonal))
-    # A batch of models may read one table: a linear one then needs room only for its scores.
-    models = batch_size(gaussians.mean, 2) // batch_size(X, 2)
-    width = gaussians.n_classes if gaussians.shared else max(gaussians.n_classes, X.shape[-1])
-    blocks = slices(n, rows_per_block(X, dense, models * width))
+    blocks = slices(n, rows_per_block(X, dense, gaussians.n_classes))
     if out is None:
         out = zeros((*X.shape[:-2], gaussians.n_classes, n), X)
 
@@ -263,13 +273,13 @@ def over_rows(
 def probabilities(scores: Array) -> Array:
     xp = namespace(scores)
     if scores.shape[-2] == 2:
-        with np.errstate(over="ignore", divide="ignore"):
+        with np.errstate(over="ignore"):
+            against = xp.exp(scores[..., 0, :] - scores[..., 1, :])
+        if not any_true(against == xp.inf):
             odds = xp.empty_like(scores)
-            odds[..., 1, :] = xp.exp(scores[..., 0, :] - scores[..., 1, :])
-            odds[..., 0, :] = 1 / odds[..., 1, :]
-        odds += 1.0
-        odds **= -1
-        return odds
+            odds[..., 1, :] = second = 1 / (against + 1.0)
+            odds[..., 0, :] = against * second
+            return odds
     # The extra 1 keeps exp off its special case for 0, a branch that cannot be predicted.
     odds = xp.exp(scores - (xp.max(scores, axis=-2, keepdims=True) + 1))
     odds *= 1 / xp.sum(odds, axis=-2, keepdims=True)

@@ -49,6 +49,14 @@ class Run:
 
     code: int
     index: Host
+    ascending: bool
+
+    @property
+    def rows(self) -> Index:
+        """`index`, or the equal slice if there is one, which reads without a copy."""
+        first, last = int(self.index[0]), int(self.index[-1])
+        unbroken = self.ascending and last - first + 1 == len(self.index)
+        return slice(first, last + 1) if unbroken else self.index
 
 
 def code_type(n_classes: int) -> np.dtype[np.signedinteger]:
@@ -63,21 +71,26 @@ def rows_per_block(X: Array, dense: bool, width: int = 0) -> int:
     return min(block_length(X, width, max(least, 16)), block_length(X, 4))
 
 
+def rows_by_number(numbers: Host, count: int) -> list[Host]:
+    """For each number from 0 to count − 1, the rows that have it."""
+    if count <= 5:  # a scan for each beats a sort
+        return [(numbers == number).nonzero()[0] for number in range(count)]
+    order = np.argsort(numbers, kind="stable")
+    edges = np.searchsorted(numbers, np.arange(count + 1, dtype=numbers.dtype), sorter=order)
+    return [order[start:stop] for start, stop in pairwise(edges.tolist())]
+
+
 def class_blocks(sample: Sample, length: int, rows: Host | None = None) -> list[list[Run]]:
     """Group `rows` (default: all) into blocks of about `length`, each a few runs of one class."""
     codes = sample.codes if rows is None else sample.codes[rows]
-    edges = np.arange(sample.n_classes + 1, dtype=codes.dtype)
 
     def runs_in(span: slice) -> list[Run]:
-        order = np.argsort(codes[span], kind="stable")
-        bounds = np.searchsorted(codes[span], edges, sorter=order).tolist()
-        order += span.start
-        index = order if rows is None else rows[order]
-        return [
-            Run(code, index[start:stop][piece])
-            for code, (start, stop) in enumerate(pairwise(bounds))
-            for piece in slices(stop - start, length)
-        ]
+        runs = []
+        for code, index in enumerate(rows_by_number(codes[span], sample.n_classes)):
+            index += span.start
+            index = index if rows is None else rows[index]
+            runs += [Run(code, index[piece], rows is None) for piece in slices(len(index), length)]
+        return runs
 
     span = max(min(4 * length * sample.n_classes, _LONGEST_SPAN), length)
     blocks: list[list[Run]] = []

@@ -1,11 +1,11 @@
 """Run blocks of NumPy work on threads, within the user's own thread limits."""
 
+import os
 import threading
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -17,7 +17,11 @@ R = TypeVar("R")
 
 # NumPy copies broadcast operands into a buffer when rows are shorter than it, which doubles the
 # cost of subtracting a mean. The setting ends with the errstate block.
-_BUFFER = 64
+_BUFFER = 2048
+
+# Freeing one large block tells glibc to reuse, and not unmap, temporary arrays up to that size.
+# Its pages are never touched, so it costs nothing.
+np.empty(30 * 2**20, np.uint8)
 
 # One pool at a time: nested and concurrent callers run in their own thread, so that cores are not
 # oversubscribed and the BLAS limit is always restored to the user's value.
@@ -29,7 +33,16 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
-def _thread_count() -> int:
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One per process, as threads do not survive a fork. A new thread is slow to get a core."""
+    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="gaussfold")
+
+
+def thread_count(like: Array) -> int:
+    """As many as the user lets BLAS have. Other array libraries do their own threading."""
+    if namespace(like) is not np:
+        return 1
     return min((int(library.num_threads) for library in _blas().lib_controllers), default=1)
 
 
@@ -45,26 +58,21 @@ def each_block(
     With `nested`, `work` can use threads itself, and is left to when blocks are few.
     """
 
-    # Freeing one large block tells glibc to keep, and not unmap, the blocks' temporary arrays.
-    if len(blocks) > 1:
-        np.empty(30 * 2**20, np.uint8)
-
     def quietly(block: T) -> R:
         # Overflow and NaN are found from the results, and reported with the row's number.
         with np.errstate(all="ignore"):
             np.setbufsize(_BUFFER)
             return work(block)
 
-    threads = _thread_count() if len(blocks) > 1 and namespace(like) is np else 1
+    threads = thread_count(like) if len(blocks) > 1 else 1
     pooled = threads > 1 and not (nested and len(blocks) < 2 * threads)
     if not (pooled and _pool_in_use.acquire(blocking=False)):
         for block in blocks:
             collect(quietly(block))
         return
     try:
-        with _blas().limit(limits=1), ThreadPoolExecutor(min(threads, len(blocks))) as pool:
-            for result in _in_order(pool, quietly, blocks, ahead=2 * threads):
-                collect(result)
+        with _blas().limit(limits=1):
+            _Crew(quietly, blocks, collect).run(min(threads, len(blocks)))
     finally:
         _pool_in_use.release()
 
@@ -77,14 +85,46 @@ def map_blocks(
     return results
 
 
-def _in_order(
-    pool: ThreadPoolExecutor, work: Callable[[T], R], blocks: Sequence[T], ahead: int
-) -> Iterator[R]:
-    """Like pool.map, but holding only a few results at a time."""
-    pending: deque[Future[R]] = deque()
-    for block in blocks:
-        pending.append(pool.submit(work, block))
-        if len(pending) >= ahead:
-            yield pending.popleft().result()
-    while pending:
-        yield pending.popleft().result()
+class _Crew(Generic[T, R]):
+    """Threads that take blocks in turn, and collect the results in order as they go.
+
+    The caller's thread is one of them. Handing each block out and back through a queue would cost
+    as much, in contention for the interpreter, as the second thread gains.
+    """
+
+    def __init__(
+        self, work: Callable[[T], R], blocks: Sequence[T], collect: Callable[[R], object]
+    ) -> None:
+        self.work, self.collect, self.tickets = work, collect, enumerate(blocks)
+        self.turn = threading.Condition()
+        self.waiting: dict[int, R] = {}
+        self.collected = 0
+        self.errors: dict[int, BaseException] = {}
+
+    def run(self, threads: int) -> None:
+        helpers = [_pool(os.getpid()).submit(self._serve, threads) for _ in range(threads - 1)]
+        self._serve(threads)
+        wait(helpers)
+        if self.errors:
+            raise self.errors[min(self.errors)]
+
+    def _serve(self, most_waiting: int) -> None:
+        number = 0
+        try:
+            while True:
+                with self.turn:
+                    self.turn.wait_for(lambda: self.errors or len(self.waiting) <= most_waiting)
+                    if self.errors or (ticket := next(self.tickets, None)) is None:
+                        return
+                number, block = ticket
+                result = self.work(block)
+                with self.turn:
+                    self.waiting[number] = result
+                    while self.collected in self.waiting:
+                        self.collect(self.waiting.pop(self.collected))
+                        self.collected += 1
+                    self.turn.notify_all()
+        except BaseException as error:  # raised again by `run`, after the others have stopped
+            with self.turn:
+                self.errors[number] = error
+                self.turn.notify_all()

@@ -25,11 +25,10 @@ from gaussfold.core.backend import (
 from gaussfold.core.notices import DataError
 from gaussfold.core.sample import Sample
 from gaussfold.core.solve import solve
+from gaussfold.core.threads import thread_count
 from gaussfold.estimators.features import as_array, first_features
 from gaussfold.estimators.partitions import refuse_partitioned
 from gaussfold.evaluation.maps import Batch, Mapper, ScoreMap, grouped_by_gaps
-
-_LEAST_BATCHES = 4  # so that threads have something to share
 
 
 @dataclass(frozen=True, repr=False)
@@ -61,13 +60,10 @@ def _missing(X: Array) -> Any:
 
 
 def _by_time(X: Array, times: Host) -> Array:
-    """(times, trials, features)."""
-    run = len(times) == times[-1] - times[0] + 1
-    return contiguous(
-        namespace(X).moveaxis(
-            take(X, slice(int(times[0]), int(times[-1]) + 1) if run else times), -1, 0
-        )
-    )
+    """(times, trials, features), with each trial in one piece of memory, to be read at once."""
+    unbroken = len(times) == times[-1] - times[0] + 1
+    chosen = take(X, slice(int(times[0]), int(times[-1]) + 1) if unbroken else times)
+    return namespace(X).moveaxis(contiguous(chosen.mT), 1, 0)
 
 
 def _patterns(mapper: Mapper, batches: list[Batch]) -> Array:
@@ -148,10 +144,7 @@ def decode(
     )
     if dropped.any():
         X = namespace(X).where(namespace(X).isnan(X) & place(dropped[:, None, None], X), 0.0, X)
-    step = min(
-        mapper.members_per_batch(X, p, T if generalize else 1),
-        -(-T // _LEAST_BATCHES) if namespace(X) is np else T,
-    )
+    step = min(mapper.members_per_batch(X, p, T if generalize else 1), -(-T // thread_count(X)))
     batches = [
         Batch(times[some], partial(_by_time, X, times[some]), None, incomplete)
         for times, incomplete in grouped_by_gaps(
@@ -164,10 +157,11 @@ def decode(
     return Decoding(**fields, _patterns=partial(_patterns, mapper, batches))
 
 
-def _neighbourhoods(by_feature: Array, columns: Host) -> Array:
-    """(centres, rows, features) from X's transpose."""
-    rows = take_rows(by_feature, columns.ravel())
-    return contiguous(namespace(rows).reshape(rows, (*columns.shape, -1)).mT)
+def _neighbourhoods(X: Array, columns: Host) -> Array:
+    """(centres, rows, features), laid out as by `_by_time`."""
+    xp = namespace(X)
+    chosen = xp.take(X, place(columns.ravel(), X), axis=1)
+    return xp.moveaxis(xp.reshape(chosen, (X.shape[0], *columns.shape)), 1, 0)
 
 
 def searchlight(
@@ -214,9 +208,9 @@ def searchlight(
         n_permutations=n_permutations,
         random_state=random_state,
     )
-    by_feature = contiguous(X.mT)
+    X = contiguous(X)
     if dropped.any():
-        by_feature = namespace(X).where(place(dropped, X), 0.0, by_feature)
+        X = namespace(X).where(place(dropped[:, None], X), 0.0, X)
     sizes, batches = np.diff(graph.indptr), []
     for size in np.unique(sizes[sizes > 0]).tolist():
         alike = np.flatnonzero(sizes == size)
@@ -230,7 +224,7 @@ def searchlight(
             batches += [
                 Batch(
                     centres[some],
-                    partial(_neighbourhoods, by_feature, columns[some]),
+                    partial(_neighbourhoods, X, columns[some]),
                     columns[some],
                     incomplete,
                 )

@@ -4,9 +4,15 @@ import math
 
 from scipy.special import ndtri
 
-# Out-of-fold errors are correlated, because the folds share most of their training rows. Near
-# chance that about doubles the variance. benchmarks/coverage.py measures the coverage this gives.
-CROSS_VALIDATION_INFLATION = 2.2
+
+def inflation(share: float) -> float:
+    """How many out-of-fold rows are worth one independent trial, when this share is right.
+
+    The folds share most of their training rows, so their errors are correlated: that about doubles
+    the variance near chance, and matters less as errors get rare. The constants are calibrated by
+    benchmarks/interval_coverage.py.
+    """
+    return 1.3 + 0.7 * math.sqrt(min(2 * (1 - share), 1.0))
 
 
 def wilson(share: float, n: float, level: float) -> tuple[float, float]:

@@ -170,7 +170,7 @@ class Mapper:
         n, K = len(self.codes), len(self.labels.classes)
         form, folds = self.judge.settings.form, len(self.plan.folds or [])
         model = n * p if form.is_wide(n, p) else form.size(K, p) * min(max(folds, 1), 5)
-        return block_length(like, max(n * p, model, n * K * n_tests) // 4)
+        return block_length(like, max(n * p, model, n * K * n_tests // 2) // 5)
 
     def _batch(
         self, batch: Batch, tests: Array | None, bar: Progress

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -55,23 +56,24 @@ def in_rounds(
     sample: Sample,
     plan: Plan,
     score: Callable[[list[Fold], Array], Repairs],
-    batch: tuple[int, ...] | None = None,
+    blank: Callable[[], Array] | None = None,
 ) -> HeldOut:
     """Call `score(folds, out)` on folds with disjoint test sets, until all folds are done.
 
     A row that is tested more than once gets the mean of its posteriors.
     """
     X, n = sample.X, len(sample.codes)
-    xp, shape = namespace(X), (*(X.shape[:-2] if batch is None else batch), sample.n_classes, n)
+    xp = namespace(X)
+    blank = blank or partial(zeros, (*X.shape[:-2], sample.n_classes, n), X)
     folds = plan.spelled_out(sample.codes >= 0)
     if plan.numbers is not None or plan.folds is None:
-        out = zeros(shape, X)
+        out = blank()
         tested = sample.codes >= 0 if plan.numbers is None else plan.numbers >= 0
         return HeldOut(out, tested.view(np.int8), score(folds, out))
     times, repairs = np.zeros(n, np.int32), Repairs()
-    sums = zeros(shape, X) - xp.inf
+    sums = blank() - xp.inf
     for some in disjoint_rounds(folds, n):
-        out = zeros(shape, X)
+        out = blank()
         repairs |= score(some, out)
         rows = np.concatenate([fold.test for fold in some])
         times[rows] += 1
@@ -99,8 +101,12 @@ def batch_held_out(
             training, fold_settings(settings, training.total, refit_priors), out, tests
         )
 
+    if tests is None:
+        return in_rounds(sample, plan, score)
+    # In memory the test times run fastest, as they do in the products that score them.
+    shape = (sample.X.shape[0], sample.n_classes, *tests.shape[:2])
     return in_rounds(
-        sample, plan, score, None if tests is None else (sample.X.shape[0], tests.shape[1])
+        sample, plan, score, lambda: namespace(tests).moveaxis(zeros(shape, tests), -1, 1)
     )
 
 

@@ -77,8 +77,8 @@ class Relabeller:
         X, K = self.sample.X, self.sample.n_classes
         n, p = X.shape[-2:]
         if self.closed_form is not None:
-            return block_length(X, n * K * batch_size(X, 2) // (4 if X.ndim > 2 else 1))
-        return block_length(X, max(n * max(p, K), self.judge.settings.form.size(K, p)) // 2)
+            return block_length(X, n * K * batch_size(X, 2) // 4 if X.ndim > 2 else 2 * n * K)
+        return block_length(X, max(n * max(p, 4 * K), self.judge.settings.form.size(K, p)) // 4)
 
     def __call__(self, codes: Host) -> Array:
         """The scores (..., B) of labellings (B, n)."""
@@ -102,33 +102,31 @@ class Relabeller:
         X, xp = sample.X, namespace(sample.X)
         tests = () if self.judge.tests is None else self.judge.tests.shape[1:2]
         out = zeros((*X.shape[:-2], *tests, len(codes)), X)
-        alike: dict[bytes, list[tuple[int, Host]]] = defaultdict(list)
-        sorted_plans: dict[bytes, tuple[Host, Plan]] = {}
-        usable = np.flatnonzero(sample.codes >= 0)
-        for number, labels in enumerate(codes):
-            plan = self.plan if isinstance(self.plan, Plan) else self.plan(labels)
-            if X.ndim > 2 or not plan.tests_each_once(labels):
+        plans = [
+            self.plan if isinstance(self.plan, Plan) else self.plan(labels) for labels in codes
+        ]
+        if X.ndim > 2 or not all(plan.tests_each_once(sample.codes) for plan in plans):
+            for number, (labels, plan) in enumerate(zip(codes, plans, strict=True)):
                 out[..., number] = self.judge(replace(sample, codes=labels), plan)[0]
-                continue
-            cells = labels[usable]
-            if plan.numbers is not None:
-                cells = plan.numbers[usable].astype(np.intp) * sample.n_classes + cells
-            order = np.argsort(cells, kind="stable")
-            key, order = cells[order].tobytes(), usable[order]
-            alike[key].append((number, order))
-            if key not in sorted_plans:
-                folds = plan if plan.numbers is None else numbered(plan.name, plan.numbers[order])
-                sorted_plans[key] = labels[order], folds
-        for key, members in alike.items():
-            labels, plan = sorted_plans[key]
-            for some in slices(len(members), block_length(X, len(usable) * X.shape[-1] // 2)):
-                numbers, orders = zip(*members[some], strict=True)
-                rows = xp.reshape(
-                    take_rows(X, np.concatenate(orders)), (len(orders), len(usable), -1)
+            return out
+        usable = np.flatnonzero(sample.codes >= 0)
+        cells = codes[:, usable]
+        if plans[0].folds is not None:
+            folds = np.array([plan.numbers for plan in plans], dtype=np.intp)[:, usable]
+            cells = folds * sample.n_classes + cells
+        orders = usable[np.argsort(cells, axis=1, kind="stable")]
+        alike = defaultdict(list)
+        for number, key in enumerate(np.sort(cells, axis=1, kind="stable")):
+            alike[key.tobytes()].append(number)
+        for members in map(np.array, alike.values()):
+            first, order = plans[members[0]], orders[members[0]]
+            plan = first if first.numbers is None else numbered(first.name, first.numbers[order])
+            for some in slices(len(members), block_length(X, len(usable) * X.shape[-1] // 4)):
+                rows = take_rows(X, orders[members[some]].ravel())
+                moved = Sample(
+                    xp.reshape(rows, (-1, len(usable), X.shape[-1])),
+                    codes[members[0], order],
+                    sample.n_classes,
                 )
-                put(
-                    out,
-                    np.array(numbers),
-                    self.judge(Sample(rows, labels, sample.n_classes), plan)[0],
-                )
+                put(out, members[some], self.judge(moved, plan)[0])
         return out

@@ -11,7 +11,7 @@ from gaussfold.core.backend import Host
 from gaussfold.core.categories import count_levels
 from gaussfold.core.folds import Fold
 from gaussfold.core.notices import DataError, counted
-from gaussfold.core.sample import code_type
+from gaussfold.core.sample import code_type, rows_by_number
 from gaussfold.estimators.dataset import one_per_row
 from gaussfold.estimators.labels import Labels, as_vector, encode
 from gaussfold.estimators.options import is_count, require
@@ -37,13 +37,6 @@ class Plan:
         if self.folds is not None:
             return self.folds
         return [Fold(row) for row in np.flatnonzero(usable)[:, None]]
-
-
-def rows_by_number(numbers: Host, count: int) -> list[Host]:
-    """For each number from 0 to count − 1, the rows that have it."""
-    order = np.argsort(numbers, kind="stable")
-    edges = np.searchsorted(numbers, np.arange(count + 1, dtype=numbers.dtype), sorter=order)
-    return np.split(order, edges)[1:-1]
 
 
 def method_name(scheme: str, refit_priors: bool) -> str:

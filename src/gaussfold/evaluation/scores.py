@@ -10,7 +10,7 @@ from gaussfold.core.backend import Host
 from gaussfold.core.display import Part, Summarised, Table
 from gaussfold.core.notices import Notice, counted
 from gaussfold.estimators.options import code_of, require
-from gaussfold.evaluation.intervals import CROSS_VALIDATION_INFLATION, wilson
+from gaussfold.evaluation.intervals import inflation, wilson
 
 _PER_CLASS = ("sensitivity", "specificity", "ppv", "npv", "auc")
 
@@ -181,9 +181,7 @@ class Scores(Summarised):
 
         def bounds(share: float, classes: Host, code: int | None) -> tuple[float, float]:
             n = float(sizes[classes].sum()) * self._independent_share(classes, code)
-            return wilson(
-                share, n / (CROSS_VALIDATION_INFLATION if self.cross_validated else 1), level
-            )
+            return wilson(share, n / (inflation(share) if self.cross_validated else 1), level)
 
         if score == "accuracy":
             return bounds(self.accuracy, np.ones(K, bool), None)

@@ -20,7 +20,7 @@ from gaussfold.core.loo.driver import LeaveOneOut, refit
 from gaussfold.core.moments import merge
 from gaussfold.core.notices import DataError, Notice, warn
 from gaussfold.core.repairs import Repairs, joined
-from gaussfold.core.sample import Sample
+from gaussfold.core.sample import Sample, rows_by_number
 from gaussfold.core.settings import Settings
 from gaussfold.estimators.base import GaussianClassifier, PlainClassifier
 from gaussfold.estimators.dataset import Dataset, Omissions, read_labels
@@ -31,7 +31,7 @@ from gaussfold.estimators.partitions import Part, Parts, tally_of_parts
 from gaussfold.estimators.tally import Tally, merge_tallies, omission_notices, tally_with
 from gaussfold.evaluation.out_of_fold import add_left_out_levels, fold_notices, fold_settings
 from gaussfold.evaluation.result import Predictions, test_predictions, unknown_class_notices
-from gaussfold.evaluation.schemes import method_name, rows_by_number
+from gaussfold.evaluation.schemes import method_name
 from gaussfold.evaluation.streamed_folds import fold_numbering
 from gaussfold.evaluation.totals import StreamedEvaluation, Totals
 

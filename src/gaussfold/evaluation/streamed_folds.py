@@ -8,10 +8,11 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from gaussfold.core.backend import Host
+from gaussfold.core.sample import rows_by_number
 from gaussfold.estimators.dataset import Dataset
 from gaussfold.estimators.labels import Labels, encode, positions_in
 from gaussfold.estimators.partitions import Part, Parts
-from gaussfold.evaluation.schemes import deal, fold_of_groups, read_groups, rows_by_number
+from gaussfold.evaluation.schemes import deal, fold_of_groups, read_groups
 
 Numbering: TypeAlias = Callable[[Part, Dataset, int], Host]
 

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from gaussfold.core.backend import Array, Host, namespace, place, take, to_host
+from gaussfold.core.backend import Array, Host, namespace, place, take, to_host, zeros
 from gaussfold.core.display import Part, Table
 from gaussfold.core.folds import Fold, Training
 from gaussfold.core.grid import score_grid
@@ -173,7 +174,12 @@ class RDACV(GaussianClassifier):
                 possible[...] &= np.all(training.each_batch(work), axis=0)
                 return Repairs()
 
-            held = in_rounds(sample, plan, score, scores.shape)
+            held = in_rounds(
+                sample,
+                plan,
+                score,
+                partial(zeros, (*scores.shape, sample.n_classes, len(sample.codes)), sample.X),
+            )
             scores[possible] = value(held.scores, held.times)[possible]
         if np.isnan(scores).all():
             raise DataError(

@@ -13,7 +13,6 @@ from gaussfold.estimators.fitted import Fitted
 from gaussfold.estimators.options import is_count
 from gaussfold.estimators.summary import conventions, model_name
 from gaussfold.evaluation.comparison import Comparison
-from gaussfold.evaluation.intervals import CROSS_VALIDATION_INFLATION
 from gaussfold.evaluation.permutation import PermutationTest
 from gaussfold.evaluation.result import Evaluation
 from gaussfold.evaluation.scores import Scores
@@ -186,7 +185,7 @@ def _validation(result: Scores, models: Sequence[Any], held_out: bool) -> Iterat
         divisors = []
         if result.cross_validated:
             divisors.append(
-                f"by {CROSS_VALIDATION_INFLATION:g} to allow for the dependence between folds"
+                "by 1.3 (no errors) to 2 (half or more wrong) to allow for dependent folds"
             )
         if isinstance(result, Evaluation) and result._groups is not None:
             divisors.append("by the design effect of the groups")

@@ -50,6 +50,7 @@ class ClosedForm:
         self.solution, self.settings = solution, settings
         self.xp = namespace(solution.moments.mean)
         self.floor = at_least(solution.diagnosis.closeness(), LEAST_REMAINDER)
+        self.low_digits = solution.full_rank.needs_low_digits
         self.unweighted: dict[int, tuple[Removal, Array, Array, Repairs]] = {}
 
     def __call__(self, sample: Sample, run: Run) -> tuple[Array | None, Host, Repairs]:
@@ -60,8 +61,8 @@ class ClosedForm:
         removal, log_prior, judged, repairs = self._removal(run.code, sample.weights_at(run.index))
         if any_true(removal.counts.dof <= 0):
             return None, run.index, Repairs()
-        columns = as_columns(solution.full_rank.read(sample.X, run.index))
-        rows = LeftOut(columns, solution.full_rank, removal)
+        columns = as_columns(solution.full_rank.read(sample.X, run.rows))
+        rows = LeftOut(columns, solution.full_rank, removal, self.low_digits)
 
         if self.settings.form.diagonal:
             terms = self._diagonal(rows)

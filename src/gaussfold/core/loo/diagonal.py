@@ -8,24 +8,28 @@ from gaussfold.core.backend import (
     column_dots,
     namespace,
     reciprocal,
-    slices,
-    zeros,
 )
 from gaussfold.core.covariance import Diagonal
 from gaussfold.core.diagnosis import number_of
 from gaussfold.core.loo.removal import LeftOut, Terms
-from gaussfold.core.posterior import Scorer
+from gaussfold.core.posterior import LARGEST_TERM, Scorer
 from gaussfold.core.settings import Names
 from gaussfold.core.solve import Solution
 
-_FACTORS = 64  # so many shares above 1e-3 can be multiplied without underflow
+_HALVINGS = 5  # up to 63 shares above 1e-3 are multiplied, which cannot underflow
 
 
 def sum_of_logs(shares: Array) -> Array:
     """Σ log over features. One log per product is many times cheaper than one per feature."""
     xp = namespace(shares)
-    panels = slices(shares.shape[-2], _FACTORS)
-    return sum(xp.log(xp.prod(shares[..., panel, :], axis=-2)) for panel in panels)
+    for _ in range(_HALVINGS):
+        half, odd = divmod(shares.shape[-2], 2)
+        if half:
+            products = shares[..., :half, :] * shares[..., half + odd :, :]
+            if odd:
+                products[..., 0, :] *= shares[..., half, :]
+            shares = products
+    return xp.sum(xp.log(shares), axis=-2)
 
 
 class DiagonalDowndate:
@@ -38,55 +42,70 @@ class DiagonalDowndate:
         self.spread, self.size = moments.spread, moments.weight[..., None]
         self.within = moments.pooled_scatter[..., 0, :]
         self.shared = moments.form.pooled
-        if not self.shared:
-            usable = self.regular[..., None, :] & (self.spread > 0)
-            covariance = Diagonal(self.size * reciprocal(self.spread, usable))
-            self.by_class = Scorer(replace(solution.full_rank, covariance=covariance), Names())
+        usable = self.regular[..., None, :] & (self.spread > 0)
+        self.model = solution.full_rank
+        self.by_class = (
+            Diagonal(self.size * reciprocal(self.spread, usable)) if not self.shared else None
+        )
 
     def __call__(self, rows: LeftOut) -> Terms:
-        if self.shared:
+        if self.by_class is None:
             return self._shared(rows)
         xp, recipe = self.xp, rows.removal.blend
         c, K = rows.removal.code, recipe.own.shape[-1]
         squares = rows.d * rows.d
-        if any_true(recipe.pooled > 0):
-            deviance = zeros((*squares.shape[:-2], K, squares.shape[-1]), squares)
-            remainder = xp.min(self._left(squares, rows.removal.g, self.within[..., None]), axis=-2)
-            changed = range(K)
-        else:
-            deviance, remainder, changed = self._unchanged(rows), None, range(c, c + 1)
-        for k in changed:
-            own, pooled, lost = (share[..., None, :] for share in rows.removal.shares(k))
-            variances = own * self.spread[..., k, :, None] + pooled * self.within[..., None]
-            precision = reciprocal(variances, self.regular[..., None])
-            if k == c:
-                distances = squares * precision
-                left = distances * -lost
-            else:
-                distances = rows.from_class(k) ** 2 * precision
-                left = squares * (-lost * precision)
-            left += 1.0
-            distances /= left
-            distance = xp.sum(distances, axis=-2) * (rows.removal.stretch**2 if k == c else 1.0)
-            deviance[..., k, :] = distance + sum_of_logs(left) + Diagonal(precision.mT).log_det
-            if k == c:
-                least = xp.min(left, axis=-2)
-                remainder = least if remainder is None else xp.minimum(remainder, least)
-        return Terms(deviance, remainder)
+        if not any_true(recipe.pooled > 0):
+            deviance = self._rescaled(self.by_class, rows, squares)
+            deviance[..., c, :], remainder = self._downdated(rows, squares, c)
+            return Terms(deviance, remainder)
+        remainder = xp.min(self._left(squares, rows.removal.g, self.within[..., None]), axis=-2)
+        deviances, remainders = zip(
+            *(self._downdated(rows, squares, k) for k in range(K)), strict=True
+        )
+        return Terms(xp.stack(deviances, axis=-2), xp.minimum(remainder, remainders[c]))
+
+    def _downdated(self, rows: LeftOut, squares: Array, k: int) -> tuple[Array, Array]:
+        """The deviance from a class whose variances hold the row, and the least share left."""
+        xp, removal = self.xp, rows.removal
+        own, pooled, lost = (share[..., None, :] for share in removal.shares(k))
+        variances = own * self.spread[..., k, :, None] + pooled * self.within[..., None]
+        precision = reciprocal(variances, self.regular[..., None])
+        left = squares * (-lost * precision)
+        left += 1.0
+        log_left = sum_of_logs(left)
+        # No share is less than their product, which is usually all that needs to be known.
+        least = xp.exp(log_left)
+        if any_true(~(least > 0.5)):
+            least = xp.min(left, axis=-2)
+        own_class = k == removal.code
+        ratios = (squares if own_class else rows.from_class(k) ** 2) / left
+        same = precision.shape[-1] == 1
+        distance = (precision.mT @ ratios)[..., 0, :] if same else column_dots(precision, ratios)
+        distance = distance * removal.stretch**2 if own_class else distance
+        return distance + log_left + Diagonal(precision.mT).log_det, least
 
     def _left(self, squares: Array, g: Array, spread: Array) -> Array:
         """The share of each feature's spread that the fold keeps."""
         return 1 - squares * (g[..., None, :] * reciprocal(spread, self.regular[..., None]))
 
-    def _unchanged(self, rows: LeftOut) -> Array:
+    def _rescaled(self, by_class: Diagonal, rows: LeftOut, squares: Array) -> Array:
         """Deviances from the classes that do not hold the row, whose variances only rescale."""
-        log_det = self.by_class.gaussians.covariance.log_det[..., None]
+        xp, gaps = self.xp, rows.gaps.mT
+        slope = gaps * by_class.precision
+        reach = xp.sum(slope * gaps, axis=-1, keepdims=True)
+        if any_true(reach > LARGEST_TERM):
+            scorer = Scorer(replace(self.model, covariance=by_class), Names())
+            distances = scorer.complete_distances(rows.columns.mT)
+        else:
+            distances = by_class.precision @ squares
+            distances += (2 * slope) @ rows.d
+            distances += reach
         scale = rows.removal.blend.own.mT * self.size
-        deviance = self.by_class.log_likelihoods(rows.columns.mT)
-        deviance *= -2 / scale
-        p = number_of(self.regular)[..., None]
-        deviance += log_det * (1 - 1 / scale) + p * self.xp.log(scale)
-        return deviance
+        distances /= scale
+        distances += by_class.log_det[..., None] + number_of(self.regular)[..., None] * xp.log(
+            scale
+        )
+        return distances
 
     def _shared(self, rows: LeftOut) -> Terms:
         removal, d, gaps = rows.removal, rows.d, rows.gaps

@@ -65,7 +65,7 @@ class LeaveOneOut:
             for run in block:
                 scores, unsafe, repairs = closed(sample, run)
                 if scores is not None:
-                    put(out, run.index, scores)
+                    put(out, run.rows, scores)
                 results.append((repairs if len(unsafe) < len(run.index) else Repairs(), unsafe))
             return results
 

@@ -54,10 +54,12 @@ class LeftOut:
     columns: Array
     model: Gaussians
     removal: Removal
+    low_digits: bool  # whether the means' low parts can matter
 
     def _from_mean(self, k: int) -> Array:
         V = self.columns - self.model.mean[..., k, :, None]
-        V -= self.model.mean_low[..., k, :, None]
+        if self.low_digits:
+            V -= self.model.mean_low[..., k, :, None]
         return V
 
     @cached_property
