@@ -109,16 +109,13 @@ class _ScatterSum:
     def result(self) -> Array | Factor:
         *batch, _, p = self.X.shape
         core = (p,) if self.form.diagonal else (p, p)
-        sums = [
-            self.sums.pop(group) if group in self.sums else zeros((*batch, *core), self.X)
-            for group in range(self.groups)
-        ]
-        xp = namespace(self.X)
-        return (
-            xp.expand_dims(sums[0], axis=len(batch))
-            if self.groups == 1
-            else xp.stack(sums, axis=len(batch))
-        )
+        if self.groups == 1 and self.sums:
+            return namespace(self.X).expand_dims(self.sums[0], axis=len(batch))
+        stacked = zeros((*batch, self.groups, *core), self.X)
+        while self.sums:
+            group, scatter = self.sums.popitem()
+            stacked[(..., group, *[slice(None)] * len(core))] = scatter
+        return stacked
 
 
 class _FactorStack(_ScatterSum):

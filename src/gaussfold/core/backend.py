@@ -1,7 +1,8 @@
 """What differs between array libraries: memory layout, block sizes and indexed writes."""
 
 import math
-from types import EllipsisType
+from functools import partial
+from types import EllipsisType, SimpleNamespace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -36,8 +37,19 @@ class Columns:
 _ON_HOST = (np.ndarray, np.generic, Columns)
 
 
+# NumPy, but with reductions that skip their Python wrappers, which dominate a small fit.
+_REDUCTIONS = {"sum": np.add, "max": np.maximum, "min": np.minimum, "any": np.logical_or}
+_NUMPY = SimpleNamespace(
+    **vars(np) | {name: partial(ufunc.reduce, axis=None) for name, ufunc in _REDUCTIONS.items()}
+)
+
+
+def on_host(array: Array) -> bool:
+    return isinstance(array, _ON_HOST)
+
+
 def namespace(array: Array) -> Any:
-    return np if isinstance(array, _ON_HOST) else array_namespace(array)
+    return _NUMPY if isinstance(array, _ON_HOST) else array_namespace(array)
 
 
 def to_host(array: Array) -> Host:
@@ -52,9 +64,9 @@ def to_host(array: Array) -> Host:
 
 def place(values: Any, like: Array) -> Array:
     """Put host values, or an array of any library, on the device of `like`."""
-    xp = namespace(like)
-    if xp is np:
+    if on_host(like):
         return to_host(values)
+    xp = namespace(like)
     if type(values) is not type(like) or device(values) != device(like):
         return xp.asarray(to_host(values).copy(), device=device(like))
     return values
@@ -62,11 +74,13 @@ def place(values: Any, like: Array) -> Array:
 
 def zeros(shape: tuple[int, ...], like: Array) -> Array:
     xp = namespace(like)
-    return np.zeros(shape) if xp is np else xp.zeros(shape, dtype=xp.float64, device=device(like))
+    return (
+        np.zeros(shape) if on_host(like) else xp.zeros(shape, dtype=xp.float64, device=device(like))
+    )
 
 
 def empty(shape: tuple[int, ...], like: Array) -> Array:
-    return np.empty(shape) if namespace(like) is np else zeros(shape, like)
+    return np.empty(shape) if on_host(like) else zeros(shape, like)
 
 
 def identity(size: int, like: Array) -> Array:
@@ -100,18 +114,24 @@ def reciprocal(array: Array, where: Array) -> Array:
     return xp.where(where, 1 / xp.where(where, array, 1.0), 0.0)
 
 
+def is_floating(X: Array) -> bool:
+    return bool(
+        X.dtype.kind == "f" if on_host(X) else namespace(X).isdtype(X.dtype, "real floating")
+    )
+
+
 def rounding_unit(X: Array) -> Host:
     """The relative spacing of the numbers that each column was stored in."""
     if isinstance(X, Columns):
         return np.concatenate([rounding_unit(column[:, None]) for column in X.columns])
     xp = namespace(X)
-    unit = float(xp.finfo(X.dtype).eps) if xp.isdtype(X.dtype, "real floating") else 0.0
+    unit = float(xp.finfo(X.dtype).eps) if is_floating(X) else 0.0
     return np.full(X.shape[-1], max(unit, 2.0**-52))
 
 
 def block_length(like: Array, width: int, least: int = 1) -> int:
     """How many items of `width` numbers to work on at once: a cache's worth, or a GPU's."""
-    on_cpu = namespace(like) is np or "cpu" in str(device(like)).lower()
+    on_cpu = on_host(like) or "cpu" in str(device(like)).lower()
     return max((_CACHE_ELEMENTS if on_cpu else _DEVICE_ELEMENTS) // max(width, 1), least)
 
 
@@ -163,7 +183,7 @@ def put(out: Array, index: Index, values: Array) -> None:
         values = namespace(out).astype(values, out.dtype, copy=False)
     if isinstance(index, slice):
         out[..., index] = values
-    elif isinstance(out, np.ndarray) and len(index) > 256:
+    elif isinstance(out, np.ndarray) and len(index) > 256 and out.strides[-1] == out.itemsize:
         for row in np.ndindex(out.shape[:-1]):
             out[row][index] = values[row]
     elif isinstance(out, np.ndarray) or is_torch_array(out) or is_cupy_array(out):
@@ -209,15 +229,24 @@ def product(a: Array, b: Array) -> Array:
     return a @ b
 
 
+def panels(size: int, stacked: int, like: Array) -> list[slice]:
+    """Bands of rows in which to multiply by `stacked` triangles, skipping most of their zeros.
+
+    Thinner bands skip more, but each reads the other factor again.
+    """
+    if not on_host(like):
+        return slices(size, max(size // 4, 64))
+    height = max(4 * round(math.sqrt(size / stacked) / 1.6), 4)
+    return [slice(start, min(start + height, size)) for start in range(0, size, height)]
+
+
 def lower_product(lower: Array, V: Array) -> Array:
-    """lower @ V for a lower-triangular matrix, skipping most of its zeros."""
+    """lower @ V for a lower-triangular matrix."""
     size = lower.shape[-1]
     if not isinstance(V, np.ndarray) or min(size, V.shape[-1]) < 48:
         return lower @ V
     out = np.empty(np.broadcast_shapes(lower.shape[:-2], V.shape[:-2]) + V.shape[-2:])
-    height = 8 * round(math.sqrt(size) / 2.5)  # thinner panels skip more, but each rereads V
-    for start in range(0, size, height):
-        panel = slice(start, min(start + height, size))
+    for panel in panels(size, 1, V):
         stop = panel.stop
         np.matmul(lower[..., panel, :stop], V[..., :stop, :], out=out[..., panel, :])
     return out

@@ -19,6 +19,8 @@ _DIRECT_INVERSE = 17
 
 
 def diagonal(matrix: Array) -> Array:
+    if isinstance(matrix, np.ndarray):
+        return matrix.diagonal(0, -2, -1)
     return namespace(matrix).linalg.diagonal(matrix)
 
 
@@ -47,21 +49,14 @@ def cholesky(matrix: Array) -> Array | None:
 
 def invert_lower(lower: Array) -> Array:
     """Invert a lower-triangular matrix in place, by halves so that the work is matrix products."""
-
-    def invert(start: int, stop: int) -> None:
-        if stop - start <= _DIRECT_INVERSE:
-            block = slice(start, stop)
-            lower[..., block, block] = _small_inverse(lower[..., block, block])
-            return
-        middle = (start + stop) // 2
-        invert(start, middle)
-        invert(middle, stop)
-        top, low = slice(start, middle), slice(middle, stop)
-        corner = lower[..., low, top] @ lower[..., top, top]
-        corner *= -1.0
-        lower[..., low, top] = lower[..., low, low] @ corner
-
-    invert(0, lower.shape[-1])
+    size = lower.shape[-1]
+    if size <= _DIRECT_INVERSE:
+        lower[...] = _small_inverse(lower)
+        return lower
+    top, low = slice(0, size // 2), slice(size // 2, size)
+    corner = lower[..., low, top] @ invert_lower(lower[..., top, top])
+    corner *= -1.0
+    lower[..., low, top] = invert_lower(lower[..., low, low]) @ corner
     return lower
 
 

@@ -1,11 +1,11 @@
 """Densities of rows with missing features: exactly those of the features that are there.
 
-These work on the host, on one model without batch axes. Vectors are columns, with zeros in the
-place of missing values.
+These work on the host, on one model without batch axes. Centred rows have zeros in the place
+of missing values.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -19,45 +19,63 @@ _GATHERED = 2**20  # numbers in the per-row matrices of one step
 
 def _patterns(missing: Host) -> tuple[Host, Host]:
     """The distinct rows of a mask, and which of them each row is."""
-    packed = np.ascontiguousarray(np.packbits(missing, axis=1))
-    keys = packed.view(f"V{packed.shape[1]}")[:, 0]
-    _, first, which = np.unique(keys, return_index=True, return_inverse=True)
-    return missing[first], which
+    if missing.shape[1] <= 52:
+        keys = missing @ 2.0 ** np.arange(missing.shape[1])
+    else:
+        packed = np.ascontiguousarray(np.packbits(missing, axis=1))
+        keys = packed.view(f"V{packed.shape[1]}")[:, 0]
+    distinct, which = np.unique(keys, return_inverse=True)
+    example = np.empty(len(distinct), np.intp)
+    example[which] = np.arange(len(which))
+    return missing[example], which
 
 
 @dataclass(frozen=True)
 class _Holes:
-    """Rows that lack the same number h of features, with the precision's h × h block factored."""
+    """Some rows that each lack h features."""
 
     rows: Host  # (m,)
-    columns: Host  # (m, h)
-    whitener: Host  # (m, h, h), or (1, h, h) if all have one pattern
-    log_det: Host  # (m,), of the precision's block
+    patterns: Host  # (distinct, h): the missing columns
+    which: Host  # (m,): each row's pattern
 
-    def fill(self, V: Host, pull: Host) -> None:
-        """Write the conditional means into V's holes, given `pull` = Σ⁻¹V."""
-        at = (self.columns, self.rows[:, None])
-        V[at] = -(self.whitener.mT @ (self.whitener @ pull[at][..., None]))[..., 0]
+    @cached_property
+    def columns(self) -> Host:
+        return self.patterns.take(self.which, axis=0)
+
+    def fill(self, V: Host, pull: Host, precision: Host) -> tuple[Host, Host]:
+        """Write the conditional means into the holes of V (rows, p), given `pull` = V·Σ⁻¹.
+
+        Return each row's whitener of its block of the precision, and that block's log determinant.
+        """
+        blocks = precision[self.patterns[:, :, None], self.patterns[:, None, :]]
+        whitener = invert_lower(sure_cholesky(blocks))
+        log_det = log_determinant(whitener).take(self.which)
+        whitener = whitener if len(whitener) == 1 else whitener.take(self.which, axis=0)
+        at = self.rows[:, None] * V.shape[1] + self.columns
+        whitened = np.einsum("...ij,...j->...i", whitener, pull.take(at))
+        V.put(at, -np.einsum("...ij,...i->...j", whitener, whitened))
+        return whitener, log_det
 
 
-def _holes(precision: Host, missing: Host) -> Iterator[_Holes]:
-    number = missing.sum(axis=1)
-    for h in np.unique(number[number > 0]):
-        alike = np.flatnonzero(number == h)
-        patterns, which = _patterns(missing[alike])
-        columns = np.nonzero(patterns)[1].reshape(-1, h)
-        order = np.argsort(which, kind="stable")
-        step = len(alike) if len(patterns) == 1 else max(_GATHERED // h**2, 1)
-        for some in slices(len(alike), step):
-            chosen = which[order[some]]
-            needed = columns[chosen[0] : chosen[-1] + 1]
-            blocks = precision[needed[:, :, None], needed[:, None, :]]
-            whitener = invert_lower(sure_cholesky(blocks))
-            local = chosen - chosen[0]
-            each = whitener if len(whitener) == 1 else whitener[local]
-            yield _Holes(
-                alike[order[some]], columns[chosen], each, log_determinant(whitener)[local]
+def _holes(missing: Host) -> list[_Holes]:
+    """Rows grouped by how many features they lack, so that their patterns factor as one batch."""
+    patterns, which = _patterns(missing)
+    sizes = patterns.sum(axis=1)
+    size_of_row, found = sizes.take(which), []
+    for h in np.unique(sizes[sizes > 0]).tolist():
+        alike, rows = sizes == h, np.flatnonzero(size_of_row == h)
+        columns = np.nonzero(patterns[alike])[1].reshape(-1, h)
+        local = (np.cumsum(alike) - 1).take(which[rows])
+        if len(columns) == 1 or len(rows) * h * h <= _GATHERED:
+            found.append(_Holes(rows, columns, local))
+            continue
+        order = np.argsort(local)
+        for some in slices(len(rows), max(_GATHERED // h**2, 1)):
+            chosen = local[order[some]]
+            found.append(
+                _Holes(rows[order[some]], columns[chosen[0] : chosen[-1] + 1], chosen - chosen[0])
             )
+    return found
 
 
 class Marginals:
@@ -69,62 +87,73 @@ class Marginals:
         if isinstance(covariance, Dense):
             self.precisions = covariance.whitener.mT @ covariance.whitener
 
-    def __call__(self, rows: Host) -> tuple[Host, Host, Host]:
-        """Distances and log determinants, both (K, m), and how many features each row has."""
+    def __call__(self, rows: Host, relative: bool) -> tuple[Host, Host, Host]:
+        """Distances and log determinants, both (K, m), and how many features each row has.
+
+        If `relative`, the distances may lack a constant per row.
+        """
         model = self.gaussians
         covariance = model.covariance
         absent = np.isnan(rows)
-        missing = absent & covariance.kept
-        distances, log_dets = np.empty((2, model.n_classes, len(rows)))
+        missing, gaps = absent & covariance.kept, np.flatnonzero(absent)
+        n_features = covariance.kept.sum() - np.count_nonzero(missing, axis=1)
+
+        def centred(high: Host, low: Host) -> Host:
+            V = np.subtract(rows, high, order="C")
+            if model.needs_low_digits:
+                V -= low
+            V.put(gaps, 0.0)
+            return V
+
+        holes = _holes(missing) if isinstance(covariance, Dense) else []
         if isinstance(covariance, Dense) and model.shared:
-            self._shared(rows, absent, missing, distances, log_dets)
-        else:
-            for k in range(model.n_classes):
-                V = np.where(absent, 0.0, (rows - model.mean[k]) - model.mean_low[k]).T
-                group = 0 if model.shared else k
-                if isinstance(covariance, Dense):
-                    distances[k], log_dets[k] = self._dense(V, missing, group)
-                elif isinstance(covariance, Diagonal):
-                    distances[k], log_dets[k] = _diagonal(covariance, V, missing, group)
-                else:
-                    distances[k], log_dets[k] = _low_rank(covariance, V, missing, group)
-        return distances, log_dets, covariance.kept.sum() - missing.sum(axis=1)
+            low = model.centred.low * model.needs_low_digits
+            return *self._shared(centred(model.centred.high, low), low, holes, relative), n_features
+        distances, log_dets = np.empty((2, model.n_classes, len(rows)))
+        for k in range(model.n_classes):
+            V, group = centred(model.mean[k], model.mean_low[k]), 0 if model.shared else k
+            if isinstance(covariance, Dense):
+                distances[k], log_dets[k] = self._dense(V, holes, group)
+            elif isinstance(covariance, Diagonal):
+                distances[k], log_dets[k] = _diagonal(covariance, V.T, missing, group)
+            else:
+                distances[k], log_dets[k] = _low_rank(covariance, V.T, missing, group)
+        return distances, log_dets, n_features
 
-    def _dense(self, V: Host, missing: Host, group: int) -> tuple[Host, Host]:
+    def _dense(self, V: Host, holes: list[_Holes], group: int) -> tuple[Host, Host]:
         # The marginal distance is the full one at the conditional means of what is missing.
-        covariance = self.gaussians.covariance
-        pull = self.precisions[group] @ V
-        log_det = np.full(V.shape[1], covariance.log_det[group])
-        for holes in _holes(self.precisions[group], missing):
-            holes.fill(V, pull)
-            log_det[holes.rows] += holes.log_det
-        return squared_lengths(covariance, V, group), log_det
+        covariance, precision = self.gaussians.covariance, self.precisions[group]
+        pull, log_det = V @ precision, np.full(len(V), covariance.log_det[group])
+        for some in holes:
+            log_det[some.rows] += some.fill(V, pull, precision)[1]
+        return squared_lengths(covariance, V.T, group), log_det
 
-    def _shared(
-        self, rows: Host, absent: Host, missing: Host, distances: Host, log_dets: Host
-    ) -> None:
+    def _shared(self, V: Host, low: Host, holes: list[_Holes], relative: bool) -> tuple[Host, Host]:
         """As `_dense`, but filling each row once, around the centre, for all the classes."""
-        model = self.gaussians
-        centred = model.centred
-        offsets = (model.mean - centred.high) + (model.mean_low - centred.low)
-        coef = self.precisions[0] @ offsets.T
-        V = np.where(absent, 0.0, (rows - centred.high) - centred.low).T
-        pull = self.precisions[0] @ V
-        distances[:] = column_dots(coef, offsets.T)[:, None]
-        log_dets[:] = model.covariance.log_det[0]
-        for holes in _holes(self.precisions[0], missing):
-            holes.fill(V, pull)
-            lost = holes.whitener @ coef[holes.columns]
-            distances[:, holes.rows] -= column_dots(lost, lost).T
-            log_dets[:, holes.rows] += holes.log_det
-        distances += squared_lengths(model.covariance, V) - 2 * coef.T @ V
-        np.maximum(distances, 0, out=distances)
+        model, precision = self.gaussians, self.precisions[0]
+        offsets = (model.mean - model.centred.high) + (model.mean_low - low)
+        coef, pull = precision @ offsets.T, V @ precision
+        lost, log_det = (
+            np.zeros((len(V), len(offsets))),
+            np.full(len(V), model.covariance.log_det[0]),
+        )
+        for some in holes:
+            whitener, extra = some.fill(V, pull, precision)
+            unseen = whitener @ coef.take(some.columns, axis=0)
+            lost[some.rows] = column_dots(unseen, unseen)
+            log_det[some.rows] += extra
+        distances = (-2 * coef.T) @ V.T + (column_dots(coef, offsets.T)[:, None] - lost.T)
+        if not relative:
+            distances = np.maximum(distances + squared_lengths(model.covariance, V.T), 0)
+        return distances, log_det
 
 
 def _diagonal(covariance: Diagonal, V: Host, missing: Host, group: int) -> tuple[Host, Host]:
     precision = covariance.precision[group]
     log_precision = np.log(np.where(precision > 0, precision, 1.0))
-    return squared_lengths(covariance, V, group), -(~missing @ log_precision)
+    return squared_lengths(covariance, V, group), (
+        missing.astype(float) @ log_precision
+    ) - log_precision.sum()
 
 
 def _low_rank(covariance: LowRank, V: Host, missing: Host, group: int) -> tuple[Host, Host]:

@@ -17,58 +17,58 @@ from gaussfold.core.backend import (
     Host,
     Index,
     any_true,
-    as_columns,
     as_float,
     batch_size,
     block_length,
-    empty,
     namespace,
     place,
-    product,
     put,
     rows_where,
     slices,
-    take,
     take_rows,
     to_host,
     zeros,
 )
-from gaussfold.core.covariance import Dense, Diagonal, squared_lengths
-from gaussfold.core.gaussians import Gaussians, Linear
+from gaussfold.core.covariance import Diagonal
+from gaussfold.core.gaussians import Gaussians
+from gaussfold.core.likelihood import Formula, distances_of, log_densities_of, log_likelihoods_of
 from gaussfold.core.marginal import Marginals
 from gaussfold.core.notices import DataError
 from gaussfold.core.sample import rows_per_block
 from gaussfold.core.settings import Names
 from gaussfold.core.threads import each_block
 
-# A shortcut may add up terms of this size to get a score near 1, which costs it 5 of 16 digits.
-LARGEST_TERM = 1e5
-
 
 class Scorer:
-    """Scores blocks of rows under one model, or a batch of models, by the quickest safe formula."""
+    """Scores blocks of rows, complete or not, under one model or a batch of models."""
 
     def __init__(self, gaussians: Gaussians, names: Names) -> None:
         self.gaussians, self.names = gaussians, names
         self.xp = namespace(gaussians.mean)
-        self.log_likelihoods: Callable[[Array], Array] = self._by_distances
-        if gaussians.shared:
-            self.linear = gaussians.linear(gaussians.centred)
-            self.log_likelihoods = self._choose_linear()
-        elif isinstance(gaussians.covariance, Diagonal):
-            self._try_expanding(gaussians.covariance)
+
+    @cached_property
+    def _log_likelihoods(self) -> Formula:
+        return log_likelihoods_of(self.gaussians)
+
+    @cached_property
+    def _distances(self) -> Formula:
+        return distances_of(self.gaussians)
+
+    @cached_property
+    def _log_densities(self) -> Formula:
+        return log_densities_of(self.gaussians)
 
     def __call__(self, X: Array, index: Index) -> Array:
         """The scores of X's rows at `index`."""
         scores = self._complete(
-            self.log_likelihoods, X, index, lambda d, log_det, _: -(d + log_det) / 2
+            self._log_likelihoods, X, index, lambda d, log_det, _: -(d + log_det) / 2, relative=True
         )
         scores += self.gaussians.log_prior[..., None]
         return scores
 
     def distances(self, X: Array, index: Index) -> Array:
         """Squared Mahalanobis distances to each class."""
-        values = self._complete(self.complete_distances, X, index, lambda d, *_: d)
+        values = self._complete(self._distances, X, index, lambda d, *_: d)
         return self.xp.where(self.empty, self.xp.inf, values)
 
     def typicality(self, X: Array, index: Index) -> Array:
@@ -81,7 +81,7 @@ class Scorer:
 
         def of_complete(rows: Array) -> Array:
             p = to_host(self.gaussians.covariance.kept).sum()
-            return place(tail(to_host(self.complete_distances(rows)), p), rows)
+            return place(tail(to_host(self._distances(rows)), p), rows)
 
         values = self._complete(of_complete, X, index, lambda d, _, p: tail(d, p))
         return self.xp.where(self.empty, 0.0, values)
@@ -91,7 +91,7 @@ class Scorer:
 
         def of_complete(rows: Array) -> Array:
             p = self.xp.sum(as_float(self.gaussians.covariance.kept), axis=-1)
-            return self._by_distances(rows) - log_2pi / 2 * p[..., None, None]
+            return self._log_densities(rows) - log_2pi / 2 * p[..., None, None]
 
         values = self._complete(
             of_complete, X, index, lambda d, det, p: -(d + det + p * log_2pi) / 2
@@ -108,6 +108,7 @@ class Scorer:
         X: Array,
         index: Index,
         of_marginal: Callable[[Host, Host, Host], Host],
+        relative: bool = False,
     ) -> Array:
         """Apply `of_complete`, then redo by marginalising any row whose result is not finite."""
         xp = self.xp
@@ -123,7 +124,7 @@ class Scorer:
             raise _too_far(numbers[0])
         partial = to_host(as_float(take_rows(rows, failed)))
         refuse_infinity(partial, numbers, self.gaussians, self.names)
-        redone = of_marginal(*self._marginals(partial))
+        redone = of_marginal(*self._marginals(partial, relative))
         if not np.isfinite(redone).all():
             raise _too_far(numbers[~np.isfinite(redone).all(axis=0)][0])
         put(values, failed, place(redone, values))
@@ -133,102 +134,10 @@ class Scorer:
     def _marginals(self) -> Marginals:
         return Marginals(self.gaussians.mapped(to_host))
 
-    def complete_distances(self, rows: Array) -> Array:
-        """As `distances`, for rows (..., m, p) that are known to be finite."""
-        model = self.gaussians
-        if self._affine is not None:
-            V = empty((*model.mean.shape[:-2], rows.shape[-1] + 1, rows.shape[-2]), rows)
-            V[..., 0, :] = 1.0
-            V[..., 1:, :] = as_float(rows).mT
-            V[..., 1:, :] -= model.centred.high[..., None]
-            return self.xp.stack(
-                [squared_lengths(self._affine, V, k) for k in range(model.n_classes)], axis=-2
-            )
-        columns, distances = as_columns(rows), []
-        for k in range(model.n_classes):
-            V = columns - model.mean[..., k, :, None]
-            if model.needs_low_digits:
-                V -= model.mean_low[..., k, :, None]
-            distances.append(squared_lengths(model.covariance, V, 0 if model.shared else k))
-        return self.xp.stack(distances, axis=-2)
-
-    @cached_property
-    def _affine(self) -> Dense | None:
-        """Whiteners with a first column that subtracts the mean, which saves a pass per class."""
-        model, xp = self.gaussians, self.xp
-        covariance, p = model.covariance, model.mean.shape[-1]
-        if not isinstance(covariance, Dense) or model.shared or not 4 <= p <= 256:
-            return None
-        offsets = model.centred.offsets + model.centred.low[..., None, :]
-        shifts = covariance.whitener @ offsets[..., None]
-        if any_true(xp.abs(shifts) > LARGEST_TERM**0.5):
-            return None
-        whitener = zeros((*shifts.shape[:-2], p + 1, p + 1), shifts)
-        whitener[..., 1:, :1], whitener[..., 1:, 1:] = -shifts, covariance.whitener
-        return Dense(whitener)
-
-    def _by_distances(self, rows: Array) -> Array:
-        values = self.complete_distances(rows)
-        values += self.gaussians.covariance.log_det[..., None]
-        values *= -0.5
-        return values
-
-    def _choose_linear(self) -> Callable[[Array], Array]:
-        xp, linear = self.xp, self.linear
-        if any_true(linear.intercept < -LARGEST_TERM):
-            return self._around_best_class
-        if any_true(xp.abs(linear.coef) @ xp.abs(linear.centre)[..., None] > LARGEST_TERM):
-            return lambda rows: _apply(linear, as_columns(rows))
-        intercept = linear.intercept[..., None] - linear.coef @ linear.centre[..., None]
-
-        def uncentred(rows: Array) -> Array:
-            values = product(linear.coef, as_float(rows).mT)
-            values += intercept
-            return values
-
-        return uncentred
-
-    def _around_best_class(self, rows: Array) -> Array:
-        """With one class far off, the centre is far from all: score each row from its own class."""
-        xp, model, columns = self.xp, self.gaussians, as_columns(rows)
-        values = _apply(self.linear, columns)
-        best = xp.argmax(values + model.log_prior[..., None], axis=-2)
-        for k in np.unique(to_host(best)).tolist():
-            linear = model.linear(model.around(k))
-            if values.ndim == 2:
-                near = np.flatnonzero(to_host(best) == k)
-                put(values, near, _apply(linear, take(columns, near)))
-            else:
-                values = xp.where((best == k)[..., None, :], _apply(linear, columns), values)
-        return values
-
-    def _try_expanding(self, covariance: Diagonal) -> None:
-        """Expand each (x − mean)² around the centre, so that all classes share two products."""
-        xp, centred = self.xp, self.gaussians.centred
-        offsets = centred.offsets + centred.low[..., None, :]
-        slope, curve = offsets * covariance.precision, -0.5 * covariance.precision
-        reach = xp.sum(slope * offsets, axis=-1)
-        if any_true(reach > LARGEST_TERM):
-            return
-        intercept = -0.5 * (reach + covariance.log_det)[..., None]
-
-        def expanded(rows: Array) -> Array:
-            V = as_columns(rows) - centred.high[..., None]
-            values = slope @ V
-            V *= V
-            values += curve @ V
-            values += intercept
-            return values
-
-        self.log_likelihoods = expanded
-
-
-def _apply(linear: Linear, columns: Array) -> Array:
-    return product(linear.coef, columns - linear.centre[..., None]) + linear.intercept[..., None]
-
 
 def refuse_infinity(rows: Host, numbers: Host, gaussians: Gaussians, names: Names) -> None:
-    for row, column in np.argwhere(np.isinf(rows))[:1]:
+    if np.isinf(rows).any():
+        row, column = np.argwhere(np.isinf(rows))[0]
         column = column if gaussians.columns is None else gaussians.columns[column]
         raise infinite_value(numbers[row], column, names)
 
@@ -248,6 +157,14 @@ def _too_far(row: int) -> DataError:
     )
 
 
+def score_table(X: Array, n_classes: int) -> Array:
+    """Zeros (..., K, n). With many classes, each row's scores lie together in memory."""
+    batch, n = X.shape[:-2], X.shape[-2]
+    return (
+        zeros((*batch, n, n_classes), X).mT if n_classes > 32 else zeros((*batch, n_classes, n), X)
+    )
+
+
 def over_rows(
     compute: Callable[[Array, Index], Array],
     gaussians: Gaussians,
@@ -260,7 +177,7 @@ def over_rows(
     dense = not (gaussians.shared or isinstance(gaussians.covariance, Diagonal))
     blocks = slices(n, rows_per_block(X, dense, gaussians.n_classes))
     if out is None:
-        out = zeros((*X.shape[:-2], gaussians.n_classes, n), X)
+        out = score_table(X, gaussians.n_classes)
 
     def work(block: slice) -> None:
         index = block if rows is None else rows[block]

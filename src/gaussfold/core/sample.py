@@ -13,6 +13,7 @@ from gaussfold.core.backend import (
     as_float,
     batch_size,
     block_length,
+    is_floating,
     namespace,
     place,
     slices,
@@ -95,7 +96,8 @@ def class_blocks(sample: Sample, length: int, rows: Host | None = None) -> list[
     span = max(min(4 * length * sample.n_classes, _LONGEST_SPAN), length)
     blocks: list[list[Run]] = []
     room = 0
-    for runs in map_blocks(runs_in, slices(len(codes), span), codes):
+    spans = slices(len(codes), span)
+    for runs in map_blocks(runs_in, spans, codes) if len(spans) > 1 else map(runs_in, spans):
         for run in runs:
             if len(run.index) > room:
                 blocks.append([])
@@ -133,7 +135,7 @@ def find_gaps(X: Array) -> Gaps:
             first = (int(block.start + index[row]), int(column))
         return Gaps(block.start + index[missing.any(axis=1)], missing.sum(axis=0), first)
 
-    floating = xp.isdtype(X.dtype, "real floating")
+    floating = is_floating(X)
     blocks = slices(n, 4 * block_length(X, p)) if floating else []
     found = [gaps for gaps in map_blocks(scan, blocks, X) if gaps]
     return Gaps(

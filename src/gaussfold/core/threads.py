@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from gaussfold.core.backend import Array, namespace
+from gaussfold.core.backend import Array, on_host
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -41,7 +41,7 @@ def _pool(process: int) -> ThreadPoolExecutor:
 
 def thread_count(like: Array) -> int:
     """As many as the user lets BLAS have. Other array libraries do their own threading."""
-    if namespace(like) is not np:
+    if not on_host(like):
         return 1
     return min((int(library.num_threads) for library in _blas().lib_controllers), default=1)
 

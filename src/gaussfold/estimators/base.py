@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
 from gaussfold.core import parameters
-from gaussfold.core.backend import Array, Host, namespace, place, to_host
+from gaussfold.core.backend import Array, Host, namespace, on_host, place, to_host
 from gaussfold.core.display import Part, as_html, as_text
 from gaussfold.core.notices import DataError, Notice, listing, warn
 from gaussfold.core.posterior import log_probabilities, over_rows, probabilities
@@ -198,7 +198,7 @@ class GaussianClassifier(ClassifierMixin, BaseEstimator):
             require(is_fraction(reject), "reject", "a probability such as 0.001", reject)
             typical = to_host(self.typicality(X)).max(axis=1) >= reject
             return np.where(typical, classes.astype(object)[to_host(codes)], np.array(None))
-        if namespace(codes) is np or classes.dtype.kind not in "biuf":
+        if on_host(codes) or classes.dtype.kind not in "biuf":
             return classes.take(to_host(codes))
         return namespace(codes).take(place(classes, codes), codes)
 

@@ -168,22 +168,28 @@ def _split(table: Any, layout: Layout, source: Sequence[int]) -> Features:
     return Features(layout, _frame_numbers(table if whole else table[:, numeric]), categories)
 
 
+def _in_one_piece(frame: Any) -> bool:
+    """Whether the frame gives its array without a copy."""
+    if not is_instance(frame, "pandas", "DataFrame"):
+        return False
+    head = frame.iloc[:1]
+    return bool(np.may_share_memory(head.to_numpy(), head.iloc[:, 0].to_numpy()))
+
+
 def _frame_numbers(frame: Any) -> Array:
     native = frame.to_native()
     n, p = frame.shape
     if is_instance(native, "pandas", "DataFrame"):
         kinds = set(native.dtypes.to_numpy())
         plain = all(isinstance(kind, np.dtype) and kind.kind in "fiu" for kind in kinds)
-        head = native.iloc[:1]
-        in_one_piece = plain and np.may_share_memory(head.to_numpy(), head.iloc[:, 0].to_numpy())
         narrow = any(kind in (np.float16, np.float32) for kind in kinds)
     else:
         kinds = set(frame.schema.values())
         plain = all(kind.is_float() or kind.is_integer() for kind in kinds)
-        in_one_piece, narrow = False, nw.Float32 in kinds
+        narrow = nw.Float32 in kinds
     # Converting a mixed frame as a whole would hide how coarse its float32 columns are.
     convertible = plain and (len(kinds) == 1 or not narrow)
-    if convertible and (in_one_piece or n * p <= _SMALL_FRAME or n <= _FEW_ROWS):
+    if convertible and (n * p <= _SMALL_FRAME or n <= _FEW_ROWS or _in_one_piece(native)):
         return native.to_numpy() if hasattr(native, "to_numpy") else frame.to_numpy()
     return Columns([_column_numbers(column) for column in frame.iter_columns()])
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gaussfold.core.backend import Array, Host, Index, namespace, place, to_host, zeros
+from gaussfold.core.backend import Array, Host, Index, place, to_host
 from gaussfold.core.categories import level_scores
 from gaussfold.core.display import Table
 from gaussfold.core.notices import DataError, Notice, counted, listing
@@ -150,12 +150,7 @@ class Fitted:
     def decisions(self, features: Features, costs: Host | None) -> Array:
         """The code of each row's predicted class."""
         X = features.numbers
-        xp = namespace(X)
-        out = (
-            xp.astype(zeros((X.shape[0],), X), xp.int64)
-            if xp is not np
-            else np.empty(X.shape[0], np.intp)
-        )
+        out = place(np.zeros(X.shape[0], np.int64), X)
         return self.scores(features, lambda scores: decide(scores, costs), out)
 
     def draw(self, codes: Host, random: np.random.Generator) -> Any:

@@ -15,6 +15,7 @@ from gaussfold.core.backend import (
     any_true,
     as_float,
     contiguous,
+    is_floating,
     namespace,
     place,
     slices,
@@ -50,7 +51,7 @@ class Decoding(ScoreMap):
 def _missing(X: Array) -> Any:
     """Where X is NaN, or None if nowhere. Infinity is refused."""
     xp = namespace(X)
-    if not xp.isdtype(X.dtype, "real floating") or not any_true(~xp.isfinite(X)):
+    if not is_floating(X) or not any_true(~xp.isfinite(X)):
         return None
     for index in np.argwhere(to_host(xp.isinf(X)))[:1].tolist():
         raise DataError(

@@ -13,7 +13,7 @@ from gaussfold.core.folds import Fold, Training, score_folds
 from gaussfold.core.loo.driver import leave_one_out
 from gaussfold.core.moments import Moments
 from gaussfold.core.notices import Notice
-from gaussfold.core.posterior import log_probabilities
+from gaussfold.core.posterior import log_probabilities, score_table
 from gaussfold.core.repairs import Repairs, joined
 from gaussfold.core.sample import Sample
 from gaussfold.core.settings import Settings
@@ -64,7 +64,7 @@ def in_rounds(
     """
     X, n = sample.X, len(sample.codes)
     xp = namespace(X)
-    blank = blank or partial(zeros, (*X.shape[:-2], sample.n_classes, n), X)
+    blank = blank or partial(score_table, X, sample.n_classes)
     folds = plan.spelled_out(sample.codes >= 0)
     if plan.numbers is not None or plan.folds is None:
         out = blank()

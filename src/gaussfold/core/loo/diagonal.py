@@ -11,9 +11,8 @@ from gaussfold.core.backend import (
 )
 from gaussfold.core.covariance import Diagonal
 from gaussfold.core.diagnosis import number_of
+from gaussfold.core.likelihood import LARGEST_TERM, distances_of
 from gaussfold.core.loo.removal import LeftOut, Terms
-from gaussfold.core.posterior import LARGEST_TERM, Scorer
-from gaussfold.core.settings import Names
 from gaussfold.core.solve import Solution
 
 _HALVINGS = 5  # up to 63 shares above 1e-3 are multiplied, which cannot underflow
@@ -94,8 +93,7 @@ class DiagonalDowndate:
         slope = gaps * by_class.precision
         reach = xp.sum(slope * gaps, axis=-1, keepdims=True)
         if any_true(reach > LARGEST_TERM):
-            scorer = Scorer(replace(self.model, covariance=by_class), Names())
-            distances = scorer.complete_distances(rows.columns.mT)
+            distances = distances_of(replace(self.model, covariance=by_class))(rows.columns.mT)
         else:
             distances = by_class.precision @ squares
             distances += (2 * slope) @ rows.d

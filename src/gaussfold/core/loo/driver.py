@@ -20,11 +20,10 @@ from gaussfold.core.backend import (
     slices,
     take,
     take_rows,
-    zeros,
 )
 from gaussfold.core.loo.closed_form import ClosedForm, has_closed_form
 from gaussfold.core.moments import Factor, Moments, merge, subtract
-from gaussfold.core.posterior import Scorer
+from gaussfold.core.posterior import Scorer, score_table
 from gaussfold.core.repairs import Repairs, joined, refuse_if_strict
 from gaussfold.core.sample import Run, Sample, class_blocks, rows_per_block
 from gaussfold.core.settings import Settings
@@ -122,7 +121,7 @@ def leave_one_out(
     sample: Sample, total: Moments, solution: Solution, settings: Settings
 ) -> tuple[Array, Repairs]:
     """The scores (..., K, n) of each row under the model of the others. Unused rows get zeros."""
-    out = zeros((*sample.X.shape[:-2], sample.n_classes, len(sample.codes)), sample.X)
+    out = score_table(sample.X, sample.n_classes)
     repairs, rows = LeaveOneOut(total, solution, settings).score(sample, out)
     if len(rows):
         rest = sample.without(rows)

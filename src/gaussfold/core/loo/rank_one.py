@@ -16,10 +16,9 @@ from gaussfold.core.backend import (
 )
 from gaussfold.core.covariance import Dense
 from gaussfold.core.diagnosis import number_of
+from gaussfold.core.likelihood import Formula, distances_of
 from gaussfold.core.linalg import with_diagonal
 from gaussfold.core.loo.removal import LeftOut, Terms
-from gaussfold.core.posterior import Scorer
-from gaussfold.core.settings import Names
 from gaussfold.core.solve import Solution
 
 
@@ -83,23 +82,23 @@ class ClassRankOne:
         return Terms(deviance, remainder)
 
     @cached_property
-    def _by_class(self) -> Scorer:
-        """Distances under each W_k / n_k."""
+    def _by_class(self) -> tuple[Formula, Array]:
+        """The distances and log determinants of each W_k / n_k."""
         solution = self.solution
         root = self.xp.sqrt(solution.moments.weight)[..., None, None]
         covariance = Dense(solution.diagnosis.class_whiteners * root)
-        return Scorer(replace(solution.full_rank, covariance=covariance), Names())
+        return distances_of(replace(solution.full_rank, covariance=covariance)), covariance.log_det
 
     def _unmixed(self, rows: LeftOut) -> tuple[Array, Array]:
         xp, removal = self.xp, rows.removal
         c, size = removal.code, self.solution.moments.weight[..., None]
-        deviance = self._by_class.complete_distances(rows.columns.mT)
+        distances, log_det = self._by_class
+        deviance = distances(rows.columns.mT)
         remainder = 1 - removal.g / size[..., c, :] * deviance[..., c, :]
         deviance[..., c, :] *= removal.stretch**2 / remainder
         scale = removal.blend.own.mT * size
         deviance /= scale
-        log_det = self._by_class.gaussians.covariance.log_det[..., None]
-        deviance += log_det + self.p[..., None] * xp.log(scale)
+        deviance += log_det[..., None] + self.p[..., None] * xp.log(scale)
         deviance[..., c, :] += xp.log(remainder)
         return deviance, remainder
 
