@@ -21,6 +21,12 @@ from gaussfold.core.notices import DataError, GaussfoldWarning
 _FAILED, _INTERRUPTED = 1, 130
 
 
+def _quoted(word: str) -> str:
+    """Double quotes where they are safe: they keep SQL readable, and Windows takes them too."""
+    quoted = shlex.quote(word)
+    return quoted if quoted == word or set(word) & set('"$`\\!') else f'"{word}"'
+
+
 def _print_version(wanted: bool) -> None:
     if wanted:
         print(f"gaussfold {__version__}")
@@ -45,7 +51,7 @@ def _callback(command: type, words: Sequence[str]) -> Callable[..., None]:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", GaussfoldWarning)
             module = import_module(f"gaussfold.cli.{command.__name__.lower()}")
-            outcome = module.run(command(**values), shlex.join(["gaussfold", *words]))
+            outcome = module.run(command(**values), " ".join(map(_quoted, ["gaussfold", *words])))
         terminal.show(outcome, [str(warning.message) for warning in caught])
 
     signature = inspect.signature(command)

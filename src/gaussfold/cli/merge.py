@@ -9,7 +9,7 @@ from gaussfold.cli.show import described
 from gaussfold.cli.source import check_outputs
 from gaussfold.cli.terminal import Outcome
 from gaussfold.core.notices import DataError, Notice
-from gaussfold.estimators.base import PlainClassifier
+from gaussfold.estimators.plain import PlainClassifier
 from gaussfold.io.model_file import load, save
 
 

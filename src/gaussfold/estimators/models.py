@@ -29,9 +29,9 @@ from gaussfold.core.backend import Array, Host, at_least, namespace
 from gaussfold.core.notices import DataError
 from gaussfold.core.parameters import on_all_columns
 from gaussfold.core.settings import Shrinkage
-from gaussfold.estimators.base import PlainClassifier
 from gaussfold.estimators.options import Costs, Options, Priors
 from gaussfold.estimators.partitions import row_wise
+from gaussfold.estimators.plain import PlainClassifier
 
 
 class LDA(TransformerMixin, PlainClassifier):

@@ -12,7 +12,7 @@ from gaussfold.core.loo.driver import leave_one_out
 from gaussfold.core.notices import Notice, counted, warn
 from gaussfold.core.repairs import Repairs
 from gaussfold.estimators import partitions
-from gaussfold.estimators.base import GaussianClassifier, PlainClassifier
+from gaussfold.estimators.base import GaussianClassifier
 from gaussfold.estimators.dataset import (
     Dataset,
     dataset_of,
@@ -24,6 +24,7 @@ from gaussfold.estimators.features import first_features
 from gaussfold.estimators.fitted import Fitted
 from gaussfold.estimators.labels import Labels, union
 from gaussfold.estimators.options import Options
+from gaussfold.estimators.plain import PlainClassifier
 from gaussfold.estimators.tally import omission_notices, refuse_empty_data, tally_of, tally_with
 from gaussfold.evaluation import streamed
 from gaussfold.evaluation.foreign import Refitting, foreign_predictions, row_count

@@ -22,10 +22,10 @@ from gaussfold.core.repairs import Repairs, absence_notices, joined, notices_of
 from gaussfold.core.sample import Sample
 from gaussfold.core.settings import Names
 from gaussfold.core.threads import map_blocks
-from gaussfold.estimators.base import PlainClassifier
 from gaussfold.estimators.dataset import read_labels, read_weights
 from gaussfold.estimators.labels import Labels, refuse_measurements
 from gaussfold.estimators.options import is_count, require
+from gaussfold.estimators.plain import PlainClassifier
 from gaussfold.evaluation.metrics import SCORE_NAMES, metric_named
 from gaussfold.evaluation.permutation import p_values
 from gaussfold.evaluation.progress import Progress

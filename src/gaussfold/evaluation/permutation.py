@@ -11,10 +11,10 @@ from gaussfold.core.display import Part, Summarised, Table
 from gaussfold.core.notices import warn
 from gaussfold.core.sample import Sample
 from gaussfold.core.threads import map_blocks
-from gaussfold.estimators.base import PlainClassifier
 from gaussfold.estimators.labels import Labels
 from gaussfold.estimators.options import is_count, require
 from gaussfold.estimators.partitions import refuse_partitioned
+from gaussfold.estimators.plain import PlainClassifier
 from gaussfold.evaluation.cross_validation import quiet_cross_validate
 from gaussfold.evaluation.metrics import SCORE_NAMES, metric_named
 from gaussfold.evaluation.progress import Progress

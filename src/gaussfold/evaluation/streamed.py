@@ -22,12 +22,13 @@ from gaussfold.core.notices import DataError, Notice, warn
 from gaussfold.core.repairs import Repairs, joined
 from gaussfold.core.sample import Sample, rows_by_number
 from gaussfold.core.settings import Settings
-from gaussfold.estimators.base import GaussianClassifier, PlainClassifier
+from gaussfold.estimators.base import GaussianClassifier
 from gaussfold.estimators.dataset import Dataset, Omissions, read_labels
 from gaussfold.estimators.fitted import Fitted
 from gaussfold.estimators.labels import Labels, union
 from gaussfold.estimators.options import is_count, require
 from gaussfold.estimators.partitions import Part, Parts, tally_of_parts
+from gaussfold.estimators.plain import PlainClassifier
 from gaussfold.estimators.tally import Tally, merge_tallies, omission_notices, tally_with
 from gaussfold.evaluation.out_of_fold import add_left_out_levels, fold_notices, fold_settings
 from gaussfold.evaluation.result import Predictions, test_predictions, unknown_class_notices

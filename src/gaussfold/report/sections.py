@@ -78,8 +78,7 @@ def data_used(sentences: Sequence[str], result: Scores) -> Section:
         "weight" if weighted else "rows": sizes if weighted else np.rint(sizes).astype(int),
         "share": [f"{share:.1%}" for share in sizes / sizes.sum()],
     }
-    text = [" ".join(sentences)] if sentences else []
-    return Section("Data", [*text, Table.by_columns("Rows scored", columns)])
+    return Section("Data", [*sentences, Table.by_columns("Rows scored", columns)])
 
 
 def scores(result: Scores, held_out: bool) -> Section:
