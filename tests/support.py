@@ -6,7 +6,7 @@ from pathlib import Path
 
 import mpmath as mp
 import numpy as np
-import pandas as pd
+import polars as pl
 import pytest
 from sklearn.base import clone
 
@@ -36,7 +36,8 @@ def split(table, label):
 
 
 def read(path):
-    return pd.read_csv(path)
+    # Older pandas parsers are off by a unit in the last place.
+    return pl.read_csv(path, null_values="NA", infer_schema_length=None).to_pandas()
 
 
 def example(name):

@@ -40,6 +40,7 @@ def test_stepwise_on_awkward_tables():
     assert "x4" not in gf.Stepwise(enter=1, remove=1).fit(*case("dup_column")).selected_
     X, y = blobs(30, 300)
     assert gf.Stepwise(max_features=4).fit(X, y).support_.sum() == 4
+    assert gf.Stepwise().fit(X, y).support_.sum() == 13  # two rows to a feature
     nothing = gf.Stepwise(enter=0).fit(X, y)
     assert_allclose(nothing.predict_proba(X), 1 / 3)
     assert "0 features" in str(nothing)

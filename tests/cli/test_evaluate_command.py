@@ -77,6 +77,29 @@ def test_the_threshold_is_for_the_positive_class(tmp_path):
     assert ((rows["p_1"] > 0.2) == (rows["predicted"] == 1)).all()
 
 
+def test_a_new_threshold_is_for_the_saved_positive_class(tmp_path):
+    model, out = tmp_path / "m.npz", tmp_path / "p.csv"
+    run("fit", *TWO_CLASSES, "--positive", "1", "--threshold", "0.4", "-o", model)
+    run("predict", model, TWO_CLASSES[0], "--threshold", "0.2", "-o", out)
+    rows = pl.read_csv(out)
+    assert ((rows["p_1"] > 0.2) == (rows["predicted"] == 1)).all()
+
+
+def test_a_report_holds_both_the_test_and_the_cross_validation(tmp_path):
+    page = tmp_path / "r.html"
+    run(
+        "evaluate",
+        *TWO_CLASSES,
+        "--test-where",
+        "class = 3 OR x > 0",
+        "--cv",
+        "5",
+        "--report",
+        page,
+    )
+    assert "Stratified 5-fold cross-validation: 70 rows scored" in page.read_text(encoding="utf-8")
+
+
 def test_weights_groups_and_ids_are_not_features(tmp_path):
     X, y = example("iris")
     extra = {"w": np.arange(150) % 3, "site": np.arange(150) % 7 + 0.5, "code": X.iloc[:, 0] * 3}

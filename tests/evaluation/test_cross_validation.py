@@ -250,3 +250,30 @@ def test_a_pipeline_keeps_the_priors_and_warns_once():
 def test_bad_schemes(options, message):
     with pytest.raises(gf.DataError, match=message):
         gf.cross_validate(gf.LDA(), *blobs(), **options)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [gf.LDA(), gf.LDA(priors=[0.25] * 4, costs={3: 5, 1: 9}, n_components=3), gf.Stepwise()],
+    ids=repr,
+)
+@pytest.mark.parametrize("cv", ["loo", ms.RepeatedKFold(n_splits=3, n_repeats=2, random_state=0)])
+def test_a_pipeline_follows_the_bare_models_rules(model, cv):
+    X, y = blobs(45, signal=0.5)
+    X[1:20:3, 1], y[0] = np.nan, 3
+    piped = make_pipeline(StandardScaler(), make_pipeline(StandardScaler(), model))
+    ours, expected = gf.cross_validate(piped, X, y, cv), gf.cross_validate(model, X, y, cv)
+    assert_allclose(ours.proba, expected.proba, atol=1e-9)
+    assert_array_equal(ours.confusion, expected.confusion)
+    assert sorted(codes(ours)) == sorted(codes(expected))
+    assert_array_equal(
+        gf.evaluate(ours.model, X, y).confusion, gf.evaluate(expected.model, X, y).confusion
+    )
+
+
+def test_a_threshold_can_name_its_class():
+    X, y = blobs(K=2, signal=0.3)
+    cv = gf.cross_validate(gf.LDA(threshold={0: 0.2}), X, y, positive=0)
+    assert_array_equal(cv.predicted == 0, cv.proba[:, 0] > 0.2)
+    assert "class 0 where its posterior is above 0.2" in " ".join(str(cv.model).split())
+    assert codes(gf.cross_validate(gf.LDA(threshold=0.2), X, y, positive=0)) == ["threshold"]

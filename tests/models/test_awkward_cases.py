@@ -275,3 +275,29 @@ def test_fading_in_shrinkage_rescues_nearly_square_data():
     default, textbook_estimate = np.mean(scores, axis=0)
     assert default > 0.8
     assert textbook_estimate < 0.62
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_rounding_in_scaled_weights_decides_no_rule(seed):
+    X, y = blobs(12, 10, 2, seed)
+    shares = np.random.default_rng(seed).random(12) / 24
+    found = [gf.LDA(0).fit(X, y, k * shares).covariance_ for k in (1, 0.3, 0.7, 0.1)]
+    assert_allclose(found, [found[0]] * 4)
+
+
+@plain
+def test_a_float32_column_of_few_steps_is_kept(model):
+    X, y = blobs(200, 3, 2)
+    X[:, 0], X[:, 1] = 1e7 + np.arange(200) % 3 + y, 1e6 + (np.arange(200) < 6)
+    X = X.astype(np.float32)
+    assert_same_log_proba(
+        fitted_log_proba(model, X, y), fitted_log_proba(model, X.astype(float), y)
+    )
+
+
+def test_a_far_row_of_negligible_weight_changes_nothing():
+    X, y = blobs()
+    weighted = gf.LDA().fit(np.r_[[[1e12] * 4], X], np.r_[0, y], np.r_[1e-40, np.full(90, 2)])
+    assert_allclose(
+        weighted.covariance_, gf.LDA().fit(X, y, np.full(90, 2)).covariance_, rtol=1e-12
+    )

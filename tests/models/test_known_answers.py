@@ -74,6 +74,7 @@ def test_iris_row_71(kind, unbiased, mle):
 
 
 def test_lda_matches_scikit_learn_under_its_divisor():
+    pytest.importorskip("sklearn", minversion="1.9")  # earlier SVD solvers divide by n − K
     X, y = example("wine")
     ours, theirs = gf.LDA(covariance="mle").fit(X, y), LinearDiscriminantAnalysis().fit(X, y)
     assert_allclose(ours.coef_, theirs.coef_, rtol=1e-9)

@@ -26,7 +26,7 @@ class Stepwise(GaussianClassifier):
     A feature enters if the p-value of its partial F is at most `enter`, and leaves if that is above
     `remove`. Those p-values steer the search and are not valid tests. Cross-validate this estimator
     itself for an honest score: selection is repeated in each fold. If no feature is selected, the
-    posteriors are the priors.
+    posteriors are the priors. `max_features` defaults to (n − K) / 2, except going backward.
     """
 
     def __init__(

@@ -77,7 +77,7 @@ def run(flags: Evaluate, command: str) -> Outcome:
             source,
             heading,
             notices,
-            extras=[extra for extra in extras.values() if not isinstance(extra, Scores)],
+            extras=list(extras.values()),
             held_out=result.method != steps.TRAINING_ROWS,
             command=command,
         )

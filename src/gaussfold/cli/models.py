@@ -1,6 +1,6 @@
 """From flags to an estimator, and from a fitted one to text and JSON."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
@@ -73,19 +73,14 @@ def estimator(flags: Modelling, classes: Sequence[Any]) -> GaussianClassifier:
 def redecided(model: GaussianClassifier, flags: Decisions) -> GaussianClassifier:
     """A fitted model under the priors, costs or threshold in the flags."""
     changes = values.decisions(flags, model.classes_.tolist())
+    saved = model._solved.options.threshold
+    if flags.threshold is not None and flags.positive is None and isinstance(saved, Mapping):
+        changes["threshold"] = dict.fromkeys(saved, flags.threshold)  # for the same class as before
     return model._with(**changes) if changes else model
 
 
 def model_heading(model: GaussianClassifier) -> list[str]:
-    fitted = model._solved
-    lines = [f"Model: {summary.headline(fitted)}"]
-    if (threshold := fitted.options.threshold) is not None:
-        first, second = model.classes_.tolist()
-        lines.append(
-            f"Decision: {second} where its posterior is above {threshold:g}; "
-            f"so {first} where its own is at least {1 - threshold:g}."
-        )
-    return lines
+    return [f"Model: {summary.headline(model._solved)}"]
 
 
 def model_tables(model: GaussianClassifier, all_boundaries: bool = False) -> list[Part]:

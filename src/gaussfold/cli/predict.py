@@ -55,7 +55,12 @@ def run(flags: Predict, command: str) -> Outcome:
     rejected = f", {tally['rejected']:,} of them rejected" * (flags.reject is not None)
     target = "standard output" if flags.out == "-" else flags.out
     done = f"Wrote {counted(rows, 'row')} to {target}{rejected}."
-    return Outcome([f"Data: {table.description}."], notices, [done], aside=flags.out == "-")
+    return Outcome(
+        [f"Data: {table.description}.", *models.model_heading(model)],
+        notices,
+        [done],
+        aside=flags.out == "-",
+    )
 
 
 def _incomplete_rows(features: pl.DataFrame) -> int:

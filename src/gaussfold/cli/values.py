@@ -70,14 +70,13 @@ def positive(flags: Decisions, classes: Sequence[Any]) -> Any:
 def decisions(flags: Decisions, classes: Sequence[Any]) -> dict[str, Any]:
     """Those of an estimator's priors, costs and threshold that the flags set."""
     options: dict[str, Any] = {}
-    # An estimator's threshold is for the second class.
-    first_is_positive = positive(flags, classes) == classes[0]
+    named = positive(flags, classes)
     if flags.priors is not None:
         options["priors"] = priors(flags.priors, classes)
     if flags.costs is not None or flags.threshold is not None:
         options |= {"costs": None, "threshold": None}
     if flags.threshold is not None:
-        options["threshold"] = 1 - flags.threshold if first_is_positive else flags.threshold
+        options["threshold"] = flags.threshold if named is None else {named: flags.threshold}
     if (costs := flags.costs) is not None:
         by_label = "=" in costs
         options["costs"] = (

@@ -47,7 +47,7 @@ def _centre(D: Array, weights: Host | None) -> tuple[Array, Array]:
     The origin is one of the rows, so that a constant feature comes out as exactly zero.
     """
     xp = namespace(D)
-    origin = D[..., 0] + 0.0
+    origin = D[..., 0 if weights is None else int(weights.argmax())] + 0.0
     D -= origin[..., None]
     share = np.full(D.shape[-1], 1 / D.shape[-1]) if weights is None else weights / weights.sum()
     offset = product(D, place(share[:, None], D))[..., 0]

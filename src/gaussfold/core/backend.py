@@ -2,7 +2,7 @@
 
 import math
 from functools import partial
-from types import EllipsisType, SimpleNamespace
+from types import EllipsisType
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -37,11 +37,19 @@ class Columns:
 _ON_HOST = (np.ndarray, np.generic, Columns)
 
 
-# NumPy, but with reductions that skip their Python wrappers, which dominate a small fit.
-_REDUCTIONS = {"sum": np.add, "max": np.maximum, "min": np.minimum, "any": np.logical_or}
-_NUMPY = SimpleNamespace(
-    **vars(np) | {name: partial(ufunc.reduce, axis=None) for name, ufunc in _REDUCTIONS.items()}
-)
+class _NumPy:
+    """NumPy, but with reductions that skip their Python wrappers, which dominate a small fit."""
+
+    def __init__(self) -> None:
+        ufuncs = {"sum": np.add, "max": np.maximum, "min": np.minimum, "any": np.logical_or}
+        quick = {name: partial(ufunc.reduce, axis=None) for name, ufunc in ufuncs.items()}
+        self.__dict__ = {name: getattr(np, name) for name in vars(np) if name[0] != "_"} | quick
+
+    def __reduce__(self) -> str:
+        return "_NUMPY"
+
+
+_NUMPY = _NumPy()
 
 
 def on_host(array: Array) -> bool:

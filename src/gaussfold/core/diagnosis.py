@@ -20,12 +20,14 @@ from gaussfold.core.moments import Factor, Moments, between_rows
 from gaussfold.core.rules import Counts
 from gaussfold.core.settings import Settings
 
+_EPSILON = 2.0**-52
+_MOST_ROUNDING = 0.003  # of a column's scatter that is ever put down to a coarse type
 _TINY = 1e-305  # a scatter below this has underflowed
 
 
 @dataclass(frozen=True)
 class Spreads:
-    """Each column's scatter, beside what the input's rounding alone would give. All (..., p)."""
+    """Each column's scatter, beside what float64's rounding alone would give. All (..., p)."""
 
     between_rows: Array  # (..., K, p)
     class_rounding: Array  # (..., K, p)
@@ -42,11 +44,20 @@ def spreads_of(moments: Moments) -> Spreads:
     xp = namespace(moments.mean)
     between = between_rows(moments)
     within = xp.sum(moments.spread, axis=-2)
-    class_rounding = (moments.rounding * moments.mean) ** 2 * moments.weight[..., None] + _TINY
-    rounding = xp.sum(class_rounding, axis=-2) + moments.rounding**2 * within
+    class_rounding = (_EPSILON * moments.mean) ** 2 * moments.weight[..., None] + _TINY
+    rounding = xp.sum(class_rounding, axis=-2)
     return Spreads(
         between, class_rounding, within, within + column_dots(between, between), rounding
     )
+
+
+def _input_rounding(moments: Moments, rounding: Array, spread: Array) -> Array:
+    """The scatter that rounding to the input's own type can add.
+
+    It is capped, because a column that spans only a few steps of float32 may well be exact.
+    """
+    coarse = (moments.rounding / _EPSILON) ** 2 * rounding + moments.rounding**2 * spread
+    return rounding + namespace(spread).minimum(coarse, _MOST_ROUNDING * spread)
 
 
 @dataclass(frozen=True)
@@ -103,7 +114,8 @@ def diagnose(moments: Moments, spreads: Spreads, counts: Counts, settings: Setti
     if isinstance(moments.scatter, Factor):
         entangled = judged  # weights stand for repeated rows, of which too few are distinct
     elif any_true(judged):
-        rank = judge_rank(moments.pooled_scatter[..., 0, :, :], varying & judged, spreads.rounding)
+        noise = _input_rounding(moments, spreads.rounding, spreads.within)
+        rank = judge_rank(moments.pooled_scatter[..., 0, :, :], varying & judged, noise)
         evidence.append(_evidence(rank.noise_to_signal[..., None, :]))
         regular = varying & ~rank.redundant
         whitener = rank.whitener[..., None, :, :]
@@ -153,7 +165,7 @@ def _evidence(noise_to_signal: Array) -> tuple[Array, Array]:
 def _total_rank(moments: Moments, spreads: Spreads, keep: Array) -> Rank:
     between = spreads.between_rows
     total = moments.pooled_scatter[..., 0, :, :] + between.mT @ between
-    return judge_rank(total, keep, spreads.rounding)
+    return judge_rank(total, keep, _input_rounding(moments, spreads.rounding, spreads.total))
 
 
 def _contrasts(moments: Moments, rank: Rank, combined: Array) -> Array | None:
@@ -182,7 +194,8 @@ def _judge_classes(
         open_question = unshrunk & ~deficient
         if any_true(open_question):
             keep = varying & open_question[..., None]
-            rank = judge_rank(moments.scatter, keep, spreads.class_rounding)
+            noise = _input_rounding(moments, spreads.class_rounding, moments.spread)
+            rank = judge_rank(moments.scatter, keep, noise)
             deficient = deficient | xp.any(rank.redundant, axis=-1)
             whiteners = rank.whitener
             evidence.append(_evidence(rank.noise_to_signal))

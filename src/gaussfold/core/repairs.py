@@ -95,8 +95,11 @@ def _findings(repairs: Repairs, settings: Settings) -> Iterator[_Finding]:
         yield _Finding("constant", cause, "dropped", "leave out what is constant", named)
     if repairs.dependent:
         text, named = columns(repairs.dependent)
-        cause = f"Earlier columns fully determine {text}"
-        yield _Finding("dependent", cause, "dropped", "leave out what is redundant", named)
+        cause = f"To within rounding, earlier columns determine {text}"
+        remedy = (
+            "leave out what is redundant, or correct any row that is extreme in several columns"
+        )
+        yield _Finding("dependent", cause, "dropped", remedy, named)
     if repairs.separating:
         text, named = columns(repairs.separating)
         cause = (
@@ -115,7 +118,9 @@ def _findings(repairs: Repairs, settings: Settings) -> Iterator[_Finding]:
     if repairs.few_rows:
         cause = "There are fewer than two rows to a feature"
         repair = f"shrinkage {repairs.few_rows:.3g} applied"
-        yield _Finding("few_rows", cause, repair, "set shrinkage=0, if rows outnumber features")
+        yield _Finding(
+            "few_rows", cause, repair, "use fewer features than rows and set shrinkage=0"
+        )
     if repairs.short:
         text, labels = classes(repairs.short)
         cause = f"There are fewer than two rows to a feature in {text}"

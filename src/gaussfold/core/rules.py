@@ -20,16 +20,20 @@ class Counts:
     dof: Array  # (..., 1): n − K
 
 
+def _snapped(size: Array) -> Array:
+    """Weights of 1/n must give whole counts, or rounding would decide whether a rule applies."""
+    xp = namespace(size)
+    whole = xp.round(size)
+    return xp.where(xp.abs(size - whole) < 1e-12 * size, whole, size)
+
+
 def count(rows: Array, weight: Array) -> Counts:
     xp = namespace(weight)
     shortfall = xp.sum(rows, axis=-1, keepdims=True) / xp.sum(weight, axis=-1, keepdims=True)
     scale = at_least(shortfall, 1.0)
-    size = weight * scale
-    # Weights of 1/n must give whole counts, or rounding would decide whether a rule applies.
-    whole = xp.round(size)
-    size = xp.where(xp.abs(size - whole) < 1e-12 * size, whole, size)
+    size = _snapped(weight * scale)
     present = rows > 0
-    total = xp.sum(size, axis=-1, keepdims=True)
+    total = _snapped(xp.sum(size, axis=-1, keepdims=True))
     dof = total - xp.sum(as_float(present), axis=-1, keepdims=True)
     return Counts(scale, size, present, total, dof)
 

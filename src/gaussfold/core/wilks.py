@@ -104,7 +104,8 @@ def select(
     """The chosen features in their own order, and the steps. `enter` and `remove` are p-values."""
     search = _Search(moments)
     p = moments.mean.shape[-1]
-    most = p if most is None else most
+    if most is None:  # with under two rows to a feature, a search finds separation in any noise
+        most = p if direction == "backward" else max(int(search.dof // 2), 1)
     if direction == "backward":
         if search.dof < np.count_nonzero(~search.spreads.constant):
             raise DataError(

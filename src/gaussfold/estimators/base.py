@@ -20,7 +20,15 @@ from gaussfold.estimators.boundary import Boundary
 from gaussfold.estimators.dataset import NOTHING_TO_SCORE, Dataset, dataset_of, refuse_if_too_large
 from gaussfold.estimators.features import Features, features_like, first_features
 from gaussfold.estimators.fitted import Fitted
-from gaussfold.estimators.options import Options, Priors, code_of, is_count, is_fraction, require
+from gaussfold.estimators.options import (
+    Options,
+    Priors,
+    Threshold,
+    code_of,
+    is_count,
+    is_fraction,
+    require,
+)
 from gaussfold.estimators.partitions import row_wise
 from gaussfold.estimators.tally import Tally, tally_of
 
@@ -250,7 +258,7 @@ class GaussianClassifier(ClassifierMixin, BaseEstimator):
         """A copy of this fitted model under other priors. No rows are needed."""
         return self._with(priors=priors)
 
-    def with_costs(self, costs: Any = None, threshold: float | None = None) -> Self:
+    def with_costs(self, costs: Any = None, threshold: Threshold = None) -> Self:
         """A copy of this fitted model under another decision rule."""
         return self._with(costs=costs, threshold=threshold)
 

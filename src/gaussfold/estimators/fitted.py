@@ -170,7 +170,7 @@ class Fitted:
             drawn = (random.random((len(codes), 1)) > below[codes, :-1]).sum(axis=1)
             columns[position] = counts.levels[seen[drawn]].tolist()
         return pl.DataFrame(
-            {layout.name(position): columns[position] for position in sorted(columns)}
+            {layout.name(position): columns[position] for position in sorted(columns)}, strict=False
         )
 
     def unseen_levels(self, features: Features) -> list[Notice]:

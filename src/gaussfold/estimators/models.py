@@ -10,7 +10,8 @@ priors
 costs
     A matrix [true, predicted], or a mapping by label; `predict` then minimises expected cost.
 threshold
-    For two classes: predict the second where its posterior is above this.
+    For two classes: predict the second where its posterior is above this. To name the class,
+    give {label: threshold}.
 covariance
     "unbiased" divides scatters by n − K and n_k − 1, as R does; "mle" by n and n_k.
 strict
@@ -29,7 +30,7 @@ from gaussfold.core.backend import Array, Host, at_least, namespace
 from gaussfold.core.notices import DataError
 from gaussfold.core.parameters import on_all_columns
 from gaussfold.core.settings import Shrinkage
-from gaussfold.estimators.options import Costs, Options, Priors
+from gaussfold.estimators.options import Costs, Options, Priors, Threshold
 from gaussfold.estimators.partitions import row_wise
 from gaussfold.estimators.plain import PlainClassifier
 
@@ -55,7 +56,7 @@ class LDA(TransformerMixin, PlainClassifier):
         *,
         priors: Priors = None,
         costs: Costs = None,
-        threshold: float | None = None,
+        threshold: Threshold = None,
         covariance: str = "unbiased",
         strict: bool = False,
     ) -> None:
@@ -143,7 +144,7 @@ class QDA(PlainClassifier):
         *,
         priors: Priors = None,
         costs: Costs = None,
-        threshold: float | None = None,
+        threshold: Threshold = None,
         covariance: str = "unbiased",
         strict: bool = False,
     ) -> None:
@@ -172,7 +173,7 @@ class NaiveBayes(PlainClassifier):
         categorical: Sequence[str | int] | None = None,
         priors: Priors = None,
         costs: Costs = None,
-        threshold: float | None = None,
+        threshold: Threshold = None,
         covariance: str = "unbiased",
         strict: bool = False,
     ) -> None:
@@ -205,7 +206,7 @@ class RDA(PlainClassifier):
         *,
         priors: Priors = None,
         costs: Costs = None,
-        threshold: float | None = None,
+        threshold: Threshold = None,
         covariance: str = "unbiased",
         strict: bool = False,
     ) -> None:

@@ -14,6 +14,7 @@ from gaussfold.core.settings import Names, Settings, Shrinkage
 
 Priors: TypeAlias = str | Sequence[float] | Mapping[Any, float] | Host | None
 Costs: TypeAlias = Sequence[Sequence[float]] | Mapping[Any, Any] | Host | None
+Threshold: TypeAlias = float | Mapping[Any, float] | None
 
 
 def require(condition: bool, name: str, expected: str, value: Any) -> None:
@@ -35,7 +36,7 @@ class Options:
     shrinkage: Shrinkage = None
     priors: Priors = None
     costs: Costs = None
-    threshold: float | None = None
+    threshold: Threshold = None
     covariance: str = "unbiased"
     strict: bool = False
     n_components: int | None = None
@@ -49,8 +50,11 @@ class Options:
         require(valid, "shrinkage", f'None, "auto" or {fraction}', self.shrinkage)
         valid = self.covariance in ("unbiased", "mle")
         require(valid, "covariance", '"unbiased" or "mle"', self.covariance)
-        valid = self.threshold is None or is_fraction(self.threshold)
-        require(valid, "threshold", f"None or {fraction}", self.threshold)
+        levels = (
+            [*self.threshold.values()] if isinstance(self.threshold, Mapping) else [self.threshold]
+        )
+        valid = self.threshold is None or (len(levels) == 1 and is_fraction(levels[0]))
+        require(valid, "threshold", f"None, {fraction} or {{label: number}}", self.threshold)
         valid = self.n_components is None or is_count(self.n_components)
         require(valid, "n_components", "None or a positive whole number", self.n_components)
         valid = isinstance(self.laplace, Real) and 0 <= self.laplace < np.inf
@@ -74,13 +78,24 @@ class Options:
             names=names,
         )
 
+    def threshold_rule(self, classes: Host) -> tuple[int, float]:
+        """The code of the class that `threshold` is for, and the posterior that it must exceed."""
+        if len(classes) != 2:
+            raise DataError(
+                f"threshold needs two classes, and there are {len(classes)}. Use costs."
+            )
+        if isinstance(self.threshold, Mapping):
+            [(label, level)] = self.threshold.items()
+            return code_of(label, classes, "threshold"), level
+        return 1, self.threshold or 0.0
+
     def cost_matrix(self, classes: Host) -> Host | None:
         """costs[true, predicted], or None when the most probable class is chosen."""
         K = len(classes)
         if self.threshold is not None:
-            if K != 2:
-                raise DataError(f"threshold needs two classes, and there are {K}. Use costs.")
-            return np.array([[0, self.threshold], [1 - self.threshold, 0]], dtype=float)
+            code, level = self.threshold_rule(classes)
+            matrix = np.array([[0, level], [1 - level, 0]], dtype=float)
+            return matrix if code == 1 else matrix.T
         if self.costs is None:
             return None
         costs = self.costs

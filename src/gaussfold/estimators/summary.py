@@ -19,8 +19,14 @@ _CORNERS = {
 
 def model_name(fitted: Fitted) -> str:
     options = fitted.options
-    key = (options.pooling, options.form.diagonal)
+    key = (options.pooling, options.form.diagonal) if fitted.surface is None else None
     return _CORNERS.get(key, "Regularised discriminant analysis")  # type: ignore[arg-type]
+
+
+def threshold_in_words(fitted: Fitted) -> str:
+    classes = fitted.tally.classes
+    code, level = fitted.options.threshold_rule(classes)
+    return f"class {classes.tolist()[code]} where its posterior is above {level:g}"
 
 
 def conventions(fitted: Fitted) -> list[str]:
@@ -28,9 +34,11 @@ def conventions(fitted: Fitted) -> list[str]:
     options, form = fitted.options, fitted.options.form
     shrinkage = float(to_host(fitted.solution.shrinkage)[0])
     phrases = []
-    if 0 < options.pooling < 1:
+    if fitted.surface is not None:
+        phrases.append(f"tuned to pooling {options.pooling:g} and shrinkage {shrinkage:g}")
+    elif 0 < options.pooling < 1:
         phrases.append(f"pooling {options.pooling:.3g}")
-    if shrinkage > 0 and not form.diagonal:
+    if shrinkage > 0 and not form.diagonal and fitted.surface is None:
         phrases.append(f"shrinkage {shrinkage:.3g} toward the diagonal")
     if not fitted.known:
         mle = options.covariance == "mle"
@@ -45,7 +53,7 @@ def conventions(fitted: Fitted) -> list[str]:
     if fitted.tally.categories:
         phrases.append(f"Laplace smoothing {options.laplace:g}")
     if options.threshold is not None:
-        phrases.append(f"threshold {options.threshold:g}")
+        phrases.append(f"predicts {threshold_in_words(fitted)}")
     if options.costs is not None:
         phrases.append("decisions by least expected cost")
     return phrases

@@ -23,11 +23,18 @@ from gaussfold.estimators.dataset import (
 from gaussfold.estimators.features import first_features
 from gaussfold.estimators.fitted import Fitted
 from gaussfold.estimators.labels import Labels, union
-from gaussfold.estimators.options import Options
+from gaussfold.estimators.options import Options, is_fraction
 from gaussfold.estimators.plain import PlainClassifier
+from gaussfold.estimators.summary import threshold_in_words
 from gaussfold.estimators.tally import omission_notices, refuse_empty_data, tally_of, tally_with
 from gaussfold.evaluation import streamed
-from gaussfold.evaluation.foreign import Refitting, foreign_predictions, row_count
+from gaussfold.evaluation.foreign import (
+    Refitting,
+    ends_in_ours,
+    foreign_predictions,
+    row_count,
+    through_pipelines,
+)
 from gaussfold.evaluation.out_of_fold import (
     HeldOut,
     add_fold_levels,
@@ -113,7 +120,7 @@ def quiet_cross_validate(
         predictions = Predictions(
             held.scores, sample.codes, sample.weights, options.cost_matrix(data.classes)
         )
-        notices = fold_notices(fitted, held.repairs)
+        notices = fold_notices(fitted, held.repairs) + _threshold_notices(fitted, positive)
         refit_priors = refit_priors and options.priors is None
 
         def whole() -> Any:
@@ -182,6 +189,17 @@ def _held_out(
     return held, data, plan, whole[0]
 
 
+def _threshold_notices(fitted: Fitted, positive: Any) -> list[Notice]:
+    threshold = fitted.options.threshold
+    if not is_fraction(threshold) or positive != fitted.tally.classes.tolist()[0]:
+        return []
+    message = (
+        f"The model predicts {threshold_in_words(fitted)}, whichever class is positive. "
+        f"For a threshold on the positive class, give threshold={{{positive!r}: {threshold}}}."
+    )
+    return [Notice("threshold", message)]
+
+
 def _without_untested(predictions: Predictions, times: Host) -> tuple[Predictions, list[Notice]]:
     notices = []
     if repeated := int(np.count_nonzero(times > 1)):
@@ -223,13 +241,16 @@ def evaluate(
     if partitions.is_partitioned(X):
         parts = partitions.DaskParts(X, y, sample_weight, groups)
         return streamed.evaluate_parts(model, parts, positive, method)
-    if isinstance(model, GaussianClassifier):
+    frozen = copy.copy(model)
+    if ends_in_ours(model):
+        model, X = through_pipelines(model, X)
         data = dataset_of(model._features(X), y, sample_weight, whole=False).screened()
         labels, classes = data.labels, union(model.classes_, data.classes)
         predictions = test_predictions(model._solved, data, classes)
         notices = omission_notices(
             data.omissions, data.features.layout, fitting=False, strict=False
         )
+        notices += _threshold_notices(model._solved, positive)
         inherited = model.notices_
     else:
         labels = read_labels(y, row_count(X))
@@ -245,7 +266,7 @@ def evaluate(
         notices, inherited = [], []
     notices += unknown_class_notices(np.asarray(model.classes_), classes)
     warn(notices)
-    found, frozen = read_groups(groups, len(labels.codes)), copy.copy(model)
+    found = read_groups(groups, len(labels.codes))
     return Evaluation(
         predictions,
         Labels(classes, labels.among(classes)),

@@ -1,6 +1,5 @@
 """Cross-validation of any other scikit-learn classifier or Pipeline, by refitting it per fold."""
 
-import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -11,14 +10,16 @@ from sklearn.utils import _safe_indexing
 
 from gaussfold.core.backend import Array, Host, to_host
 from gaussfold.core.folds import Fold
-from gaussfold.core.notices import GaussfoldWarning, Notice, listing
+from gaussfold.core.notices import Notice, listing
 from gaussfold.core.repairs import Repairs
 from gaussfold.core.sample import Sample
 from gaussfold.estimators.base import GaussianClassifier
-from gaussfold.estimators.dataset import read_labels, read_weights
+from gaussfold.estimators.dataset import dataset_of, read_labels, read_weights
+from gaussfold.estimators.features import first_features
 from gaussfold.estimators.labels import encode, positions_in, refuse_measurements
 from gaussfold.estimators.options import require
-from gaussfold.evaluation.out_of_fold import in_rounds
+from gaussfold.estimators.tally import omission_notices
+from gaussfold.evaluation.out_of_fold import frequencies, in_rounds
 from gaussfold.evaluation.result import Predictions
 from gaussfold.evaluation.schemes import Plan
 
@@ -36,17 +37,33 @@ def _last_step(model: Any) -> tuple[Any, str]:
     return model, prefix
 
 
+def ends_in_ours(model: Any) -> bool:
+    return isinstance(_last_step(model)[0], GaussianClassifier)
+
+
+def through_pipelines(model: Any, X: Any, fit_to: Host | None = None) -> tuple[Any, Any]:
+    """The last step, and X as it sees it. With labels, the steps before it are fitted first."""
+    while isinstance(model, Pipeline):
+        if len(model.steps) > 1:
+            head = model[:-1]
+            X = head.transform(X) if fit_to is None else head.fit_transform(X, fit_to)
+            model.steps[:-1] = head.steps
+        model = model.steps[-1][1]
+    return model, X
+
+
 def foreign_predictions(model: Any, X: Any, classes: Host) -> tuple[Host, Host]:
     """Scores (K, n) in the order of `classes`, and the codes of the predicted labels."""
     known = positions_in(classes, np.asarray(model.classes_))
     decisions = encode(model.predict(X)).among(classes)
     scores = np.full((len(classes), len(decisions)), -np.inf)
-    if isinstance(_last_step(model)[0], GaussianClassifier):
+    pairwise = getattr(_last_step(model)[0], "decision_function_shape", None) == "ovo"
+    if ends_in_ours(model):
         scores[known] = to_host(model.predict_log_proba(X)).T
     elif hasattr(model, "predict_proba"):
         # A zero would read as "the class was absent from training", and escape the log-loss.
         scores[known] = np.log(np.maximum(to_host(model.predict_proba(X)).T, 1e-300))
-    elif hasattr(model, "decision_function"):
+    elif hasattr(model, "decision_function") and not (pairwise and len(known) > 2):
         margins = to_host(model.decision_function(X)).T
         scores[known] = margins if margins.ndim == 2 else [0 * margins, margins]
     else:
@@ -55,10 +72,12 @@ def foreign_predictions(model: Any, X: Any, classes: Host) -> tuple[Host, Host]:
 
 
 class Refitting:
+    """A pipeline that ends in one of our models keeps that model's rules for rows and priors."""
+
     def __init__(self, model: Any, X: Any, y: Any, sample_weight: Any, refit_priors: bool) -> None:
         valid = not isinstance(model, type) and hasattr(model, "fit") and is_classifier(model)
         require(valid, "model", "a classifier, such as gaussfold.LDA()", model)
-        self.model, self.X, self.refit_priors = model, X, refit_priors
+        self.model, self.X = model, X
         n = row_count(X)
         self.labels = read_labels(y, n)
         refuse_measurements(self.labels.classes, n)
@@ -66,49 +85,58 @@ class Refitting:
         sample = Sample(np.empty((n, 0)), self.labels.codes, len(self.labels.classes), weights)
         self.sample = sample if weights is None else sample.without(weights == 0)
         self.notices: dict[str, Notice] = {}
-        if unlabelled := np.count_nonzero(self.labels.codes < 0):
+        self.priors: Host | None = None
+        self.costs: Host | None = None
+        if ends_in_ours(model):
+            self._learn_rules(refit_priors)
+        elif unlabelled := np.count_nonzero(self.labels.codes < 0):
             message = (
                 f"{unlabelled:,} of {n:,} rows lack a label: left out of the fit and the scores."
             )
             self.notices["missing"] = Notice("missing", message)
 
-    def fit(self, rows: Host) -> Any:
+    def _learn_rules(self, refit_priors: bool) -> None:
+        """Find the rows that still lack a value at the last step, and the priors of the others."""
+        whole = self.fit_all()
+        last, X = through_pipelines(whole, self.X)
+        options = last._options()
+        data = dataset_of(last._features(X), self.labels.values(), None).screened()
+        self.sample = self.sample.without(data.sample.codes < 0)
+        missing = omission_notices(data.omissions, data.features.layout, True, options.strict)
+        self.notices |= {notice.code: notice for notice in missing}
+        self.costs = options.cost_matrix(self.labels.classes)
+        self.priors = None if refit_priors else frequencies(last._tally.moments)
+
+    def _fit_ours(self, model: Any, X: Any, y: Host, weights: Host | None, in_fold: bool) -> None:
+        last, X = through_pipelines(model, X, y)
+        options = last._options()
+        if options.priors is None and in_fold:
+            options = replace(options, priors=self.priors)
+        data = dataset_of(first_features(X, options.categorical), y, weights, not in_fold)
+        fitted = last._fit_dataset(data.among(self.labels.classes), options, lenient=in_fold)
+        where = " in some training folds" * in_fold
+        for notice in fitted.repair_notices(last._holding(fitted)._solved.solution.repairs, where):
+            self.notices.setdefault(notice.code, notice)
+
+    def fit(self, rows: Host, in_fold: bool = True) -> Any:
         sample, classes = self.sample, self.labels.classes
         rows = rows[sample.codes[rows] >= 0]
-        model = clone(self.model)
-        last, prefix = _last_step(model)
-        present = np.unique(sample.codes[rows])
-        if len(present) < len(classes):
-            absent = tuple(np.delete(classes, present).tolist())
+        model, X = clone(self.model), _safe_indexing(self.X, rows)
+        weights = None if sample.weights is None else sample.weights[rows]
+        if ends_in_ours(model):
+            self._fit_ours(model, X, classes[sample.codes[rows]], weights, in_fold)
+            return model
+        if absent := tuple(np.delete(classes, sample.codes[rows]).tolist()):
             message = (
                 f"Class {listing(absent)} is absent from a training fold: "
                 "it gets probability 0 there."
             )
             self.notices.setdefault("absent_class", Notice("absent_class", message, (), absent))
-        if (
-            isinstance(last, GaussianClassifier)
-            and last._options().priors is None
-            and not self.refit_priors
-        ):
-            used = sample.codes >= 0
-            sizes = np.bincount(
-                sample.codes[used], None if sample.weights is None else sample.weights[used]
-            )
-            last._set_options(priors=sizes[present] / sizes[present].sum())
-        weights = {} if sample.weights is None else {f"{prefix}sample_weight": sample.weights[rows]}
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", GaussfoldWarning)
-            model.fit(
-                _safe_indexing(self.X, rows),
-                np.array(classes.tolist())[sample.codes[rows]],
-                **weights,
-            )
-        for notice in last.notices_ if isinstance(last, GaussianClassifier) else ():
-            self.notices.setdefault(notice.code, notice)
-        return model
+        arguments = {} if weights is None else {f"{_last_step(model)[1]}sample_weight": weights}
+        return model.fit(X, np.array(classes.tolist())[sample.codes[rows]], **arguments)
 
     def fit_all(self) -> Any:
-        return self.fit(np.arange(len(self.sample.codes)))
+        return self.fit(np.arange(len(self.sample.codes)), in_fold=False)
 
     def held_out(self, plan: Plan) -> tuple[Predictions, Host]:
         """The predictions, and how often each row was tested."""
@@ -117,9 +145,8 @@ class Refitting:
         decisions = np.full(n, -1)
 
         def predict(model: Any, rows: Host, out: Array) -> None:
-            out[:, rows], decisions[rows] = foreign_predictions(
-                model, _safe_indexing(self.X, rows), classes
-            )
+            X = _safe_indexing(self.X, rows)
+            out[:, rows], decisions[rows] = foreign_predictions(model, X, classes)
 
         def score(folds: list[Fold], out: Array) -> Repairs:
             for fold in folds:
@@ -129,11 +156,8 @@ class Refitting:
         held = in_rounds(sample, plan, score)
         if len(spare := np.flatnonzero((sample.codes < 0) & (held.times == 0))):
             predict(self.fit_all(), spare, held.scores)
-        predictions = Predictions(
-            held.scores,
-            sample.codes,
-            sample.weights,
-            probabilistic=hasattr(self.model, "predict_proba"),
-        )
-        once = held.times.max() == 1
-        return replace(predictions, decisions=decisions if once else None), held.times
+        decided = decisions if held.times.max() == 1 else None
+        probabilistic = hasattr(self.model, "predict_proba")
+        return Predictions(
+            held.scores, sample.codes, sample.weights, self.costs, decided, probabilistic
+        ), held.times

@@ -86,16 +86,19 @@ class ScoreMap(Summarised):
         rows = [
             ["chance", self.chance],
             ["mean", float(np.nanmean(scores))],
-            [f"peak, at {peak}", float(np.nanmax(scores))],
+            [f"peak, scores[{peak}]", float(np.nanmax(scores))],
         ]
         size = " × ".join(f"{length:,}" for length in scores.shape)
         parts: list[Part] = [f"A map of {size} scores, by {self.method}.", *map(str, self.notices)]
         parts.append(Table("Scores", ["", self.score_name], rows))
         if self.p_values is not None and self.null_maxima is not None:
+            B = len(self.null_maxima)
             parts.append(
-                f"{np.count_nonzero(self.p_values <= 0.05):,} have p ≤ 0.05, "
-                "corrected by the maximum "
-                f"statistic over {len(self.null_maxima):,} shuffles {self._shuffles.description}."
+                f"p ≤ 0.05 at {np.count_nonzero(self.p_values <= 0.05):,} of "
+                f"{scores.size:,} places, "
+                f"corrected by the maximum statistic over {B:,} shuffles "
+                f"{self._shuffles.description}. With so many, "
+                f"the least possible p is {1 / (B + 1):.2g}."
             )
         return parts
 

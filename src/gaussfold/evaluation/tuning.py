@@ -19,7 +19,15 @@ from gaussfold.core.repairs import Repairs
 from gaussfold.estimators.base import GaussianClassifier
 from gaussfold.estimators.dataset import Dataset, names_of, refuse_large_model
 from gaussfold.estimators.fitted import Fitted
-from gaussfold.estimators.options import Costs, Options, Priors, is_count, is_fraction, require
+from gaussfold.estimators.options import (
+    Costs,
+    Options,
+    Priors,
+    Threshold,
+    is_count,
+    is_fraction,
+    require,
+)
 from gaussfold.estimators.tally import refuse_empty_data, tally_of
 from gaussfold.evaluation.metrics import SCORE_NAMES, metric_named
 from gaussfold.evaluation.out_of_fold import batch_held_out, fold_settings, in_rounds
@@ -96,7 +104,7 @@ class RDACV(GaussianClassifier):
         random_state: Any = 0,
         priors: Priors = None,
         costs: Costs = None,
-        threshold: float | None = None,
+        threshold: Threshold = None,
         covariance: str = "unbiased",
         strict: bool = False,
     ) -> None:

@@ -183,6 +183,7 @@ class Survey:
             message = f"Left out {listing(names)}, with {reason}"
             if reason.startswith(("ids", "too many")):
                 message += f"; to use such a column, name it, as in '~ . + {names[0]}'"
+                message += ". If it tells which rows share a subject, pass it as the groups"
             notices.append(Notice("columns_left_out", f"{message}.", columns=names))
         return notices
 

@@ -105,6 +105,8 @@ def of_rows(result: Scores, X: Any, y: Any, held_out: bool) -> Iterator[Picture 
     elif n_features > 2:
         caption = "The feature that best separates the class means, with the fitted densities."
         yield from _picture(partial(plot.densities, model, X, y), caption)
+        if held_out and not result.cross_validated:  # pairs would be refitted to the test rows
+            return
         caption = (
             "The model refitted to each pair of features in these rows. "
             "Each error rate is that of the same rows, and so optimistic."

@@ -11,7 +11,7 @@ from gaussfold.core.notices import Notice, counted, listing
 from gaussfold.estimators.base import GaussianClassifier
 from gaussfold.estimators.fitted import Fitted
 from gaussfold.estimators.options import is_count
-from gaussfold.estimators.summary import conventions, model_name
+from gaussfold.estimators.summary import conventions, model_name, threshold_in_words
 from gaussfold.evaluation.comparison import Comparison
 from gaussfold.evaluation.permutation import PermutationTest
 from gaussfold.evaluation.result import Evaluation
@@ -48,8 +48,7 @@ def _name(model: Any) -> str:
     if not isinstance(model, GaussianClassifier):
         return " ".join(repr(model).split())
     name = model_name(model._solved)
-    tuned = model._solved.surface is not None
-    return "regularised discriminant analysis" if tuned else name[0].lower() + name[1:]
+    return name[0].lower() + name[1:]
 
 
 def _covariance(fitted: Fitted) -> str:
@@ -78,8 +77,8 @@ def _tuning(tuner: RDACV, fitted: Fitted) -> str:
     grid = fitted.surface
     return (
         f"Pooling and shrinkage were chosen from a {len(grid.poolings)} × {len(grid.shrinkages)} "
-        f"grid by the {grid.score_name} under {scheme} cross-validation; the values quoted are "
-        "those chosen on all training observations."
+        f"grid by the {grid.score_name} under {scheme} cross-validation; on all training "
+        f"observations that gave {fitted.options.pooling:g} and {fitted.options.shrinkage:g}."
     )
 
 
@@ -125,8 +124,7 @@ def _model(model: GaussianClassifier) -> Iterator[str]:
         priors = f"fixed at {values} for {listing(model.classes_.tolist())}"
     rule = "the class of highest posterior probability"
     if options.threshold is not None:
-        second = model.classes_.tolist()[1]
-        rule = f"class {second} if its posterior probability exceeded {options.threshold:g}"
+        rule = threshold_in_words(fitted)
     elif options.costs is not None:
         rule = f"the class of least expected cost, under the costs {options.costs}"
     yield f"Priors were {priors}, and each observation was assigned to {rule}."
@@ -166,6 +164,9 @@ def _validation(result: Scores, models: Sequence[Any], held_out: bool) -> Iterat
     if not held_out:
         yield "Performance was measured on the training observations, and is therefore optimistic."
     elif not result.cross_validated:
+        sizes = [float(fitted.tally.moments.rows.sum()) for fitted in ours if not fitted.known]
+        if sizes:
+            yield f"The model was fitted to {counted(sizes[0], 'training observation')}."
         yield "Performance was measured on observations that took no part in fitting."
     else:
         steps = ["selection"] * any(fitted.steps is not None for fitted in ours)
@@ -202,6 +203,8 @@ def _extra(extra: Any) -> str:
             f"{extra.cv.method}; p = (b + 1) / (B + 1), where b of the B permutations scored at "
             "least as well as the real labels."
         )
+    if isinstance(extra, Scores):
+        return f"The training observations were also scored by {extra.method}."
     if isinstance(extra, Canonical):
         return (
             "Canonical discriminant functions were tested by Wilks' lambda, with Bartlett's χ² and "

@@ -95,7 +95,7 @@ def write_report(
     row_names
         A name for each row, for the table of doubtful rows. By default they count from 0.
     extras
-        Any results of `permutation_test`, `canonical`, `box_m` and `compare`.
+        Any results of `cross_validate`, `permutation_test`, `canonical`, `box_m` and `compare`.
     command
         What reproduces the report.
     held_out

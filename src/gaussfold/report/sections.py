@@ -23,7 +23,7 @@ from gaussfold.evaluation.totals import StreamedEvaluation
 from gaussfold.report import figures
 from gaussfold.report.figures import Picture
 
-Extra: TypeAlias = PermutationTest | Canonical | BoxM | Comparison
+Extra: TypeAlias = PermutationTest | Canonical | BoxM | Comparison | Scores
 
 _DOUBTFUL_ROWS, _MOST_LISTED_FEATURES = 10, 4
 _EXTRA_TITLES = {
@@ -31,6 +31,8 @@ _EXTRA_TITLES = {
     Canonical: "Canonical analysis",
     BoxM: "Equality of covariances",
     Comparison: "Comparison of models",
+    Evaluation: "Cross-validation",
+    StreamedEvaluation: "Cross-validation",
 }
 
 
@@ -159,7 +161,8 @@ def extra(one: Extra, said: Sequence[str]) -> Section:
     """`said` holds the notices that the report has already given."""
     if type(one) not in _EXTRA_TITLES:
         raise DataError(
-            "extras must hold results of permutation_test, canonical, box_m or compare, "
+            "extras must hold results of cross_validate, permutation_test, canonical, box_m "
+            "or compare, "
             f"not a {type(one).__name__}."
         )
     parts = _without(one.summary_parts(), said)
