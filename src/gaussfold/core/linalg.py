@@ -12,10 +12,13 @@ from gaussfold.core.backend import (
     column_dots,
     identity,
     namespace,
+    on_host,
     reciprocal,
 )
+from gaussfold.core.threads import map_blocks
 
 _DIRECT_INVERSE = 17
+_THREADED_SIZE = 200
 
 
 def diagonal(matrix: Array) -> Array:
@@ -83,6 +86,22 @@ def _ridged_cholesky(matrix: Array, ridge: Array) -> Array:
     raise ArithmeticError("a scatter matrix holds values that are not finite")
 
 
+def _inverse_factor(matrix: Array) -> Array | None:
+    """The inverse of the Cholesky factor, or None if any matrix of the batch has none."""
+    if on_host(matrix) and matrix.shape[-1] >= _THREADED_SIZE and batch_size(matrix, 2) > 1:
+        # A thread for each large matrix beats all threads on one after another.
+        out = np.empty(matrix.shape)
+
+        def work(member: tuple[int, ...]) -> bool:
+            inverse = _inverse_factor(matrix[member])
+            out[member] = 0 if inverse is None else inverse
+            return inverse is not None
+
+        return out if all(map_blocks(work, list(np.ndindex(matrix.shape[:-2])), matrix)) else None
+    lower = cholesky(matrix)
+    return None if lower is None else invert_lower(lower)
+
+
 def sure_cholesky(matrix: Array) -> Array:
     """Factor a matrix that is positive definite but for rounding."""
     lower = cholesky(matrix)
@@ -95,7 +114,11 @@ def _zero_columns(whitener: Array, keep: Array) -> Array:
 
 def whitener_of(matrix: Array, keep: Array) -> Array:
     """The lower-triangular M with M·matrix·Mᵀ = I on the kept columns, and zeros elsewhere."""
-    return _zero_columns(invert_lower(sure_cholesky(masked(matrix, keep))), keep)
+    matrix = masked(matrix, keep)
+    whitener = _inverse_factor(matrix)
+    return _zero_columns(
+        invert_lower(sure_cholesky(matrix)) if whitener is None else whitener, keep
+    )
 
 
 def log_determinant(whitener: Array) -> Array:
@@ -129,9 +152,8 @@ def judge_rank(scatter: Array, keep: Array, rounding: Array) -> Rank:
     def noise_through(whitener: Array) -> Array:
         return ((whitener * whitener) @ noise[..., None])[..., 0]
 
-    lower = cholesky(matrix)
-    if lower is not None:
-        whitener = invert_lower(lower)
+    whitener = _inverse_factor(matrix)
+    if whitener is not None:
         # The sum over all columns bounds each one, takes one pass, and is usually small enough.
         ratio = xp.sum(column_dots(whitener, whitener) * noise, axis=-1, keepdims=True) + 0 * noise
         if any_true(~(ratio < 1e-3)):

@@ -176,6 +176,8 @@ def over_rows(
     n = X.shape[-2] if rows is None else len(rows)
     dense = not (gaussians.shared or isinstance(gaussians.covariance, Diagonal))
     blocks = slices(n, rows_per_block(X, dense, gaussians.n_classes))
+    if len(blocks) in (3, 5, 7):  # an odd one out would leave threads idle
+        blocks = slices(n, -(-n // (len(blocks) + 1)))
     if out is None:
         out = score_table(X, gaussians.n_classes)
 
