@@ -6,21 +6,21 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from gaussfold.analysis.box_m import box_m as box_m
     from gaussfold.analysis.canonical import canonical as canonical
-    from gaussfold.analysis.stepwise import Stepwise as Stepwise
+    from gaussfold.classifiers import LDA as LDA
+    from gaussfold.classifiers import QDA as QDA
+    from gaussfold.classifiers import RDA as RDA
+    from gaussfold.classifiers import RDACV as RDACV
+    from gaussfold.classifiers import NaiveBayes as NaiveBayes
+    from gaussfold.classifiers import Stepwise as Stepwise
     from gaussfold.core.notices import DataError as DataError
     from gaussfold.core.notices import GaussfoldWarning as GaussfoldWarning
     from gaussfold.core.notices import Notice as Notice
-    from gaussfold.estimators.models import LDA as LDA
-    from gaussfold.estimators.models import QDA as QDA
-    from gaussfold.estimators.models import RDA as RDA
-    from gaussfold.estimators.models import NaiveBayes as NaiveBayes
     from gaussfold.evaluation.comparison import compare as compare
     from gaussfold.evaluation.cross_validation import cross_validate as cross_validate
     from gaussfold.evaluation.cross_validation import evaluate as evaluate
     from gaussfold.evaluation.decoding import decode as decode
     from gaussfold.evaluation.decoding import searchlight as searchlight
     from gaussfold.evaluation.permutation import permutation_test as permutation_test
-    from gaussfold.evaluation.tuning import RDACV as RDACV
     from gaussfold.io.dataset import model_design as model_design
     from gaussfold.io.dataset import model_frame as model_frame
     from gaussfold.io.design import Design as Design
@@ -33,12 +33,12 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that the command line pays only for what it runs.
 _HOMES = {
-    "LDA": "estimators.models",
-    "QDA": "estimators.models",
-    "NaiveBayes": "estimators.models",
-    "RDA": "estimators.models",
-    "RDACV": "evaluation.tuning",
-    "Stepwise": "analysis.stepwise",
+    "LDA": "classifiers",
+    "QDA": "classifiers",
+    "NaiveBayes": "classifiers",
+    "RDA": "classifiers",
+    "RDACV": "classifiers",
+    "Stepwise": "classifiers",
     "cross_validate": "evaluation.cross_validation",
     "evaluate": "evaluation.cross_validation",
     "permutation_test": "evaluation.permutation",

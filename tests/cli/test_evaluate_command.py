@@ -1,5 +1,8 @@
 """`evaluate` and `compare` give the library's answers, and say how they got them."""
 
+import subprocess
+import sys
+
 import numpy as np
 import polars as pl
 import pytest
@@ -197,3 +200,14 @@ def test_names_stay_text(tmp_path):
     rows = table("predict", tmp_path / "m", tmp_path / "t.parquet", "--id", "id")
     assert "'=1+1" in rows["predicted"]
     assert set(rows["id"]) == {"'@a"}
+
+
+def test_evaluate_does_not_load_scikit_learn():
+    code = (
+        "import sys; from gaussfold.cli import main; main(sys.argv[1:]); "
+        "sys.exit('sklearn' in sys.modules)"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", code, "evaluate", *TWO_CLASSES], capture_output=True
+    )
+    assert (done.returncode, b"Confusion table" in done.stdout) == (0, True)

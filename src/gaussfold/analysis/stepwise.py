@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+import gaussfold as gf
 from gaussfold.core.backend import Host
 from gaussfold.core.display import Part, Table, whole
 from gaussfold.core.moments import Form
@@ -13,7 +14,6 @@ from gaussfold.core.wilks import select
 from gaussfold.estimators.base import GaussianClassifier
 from gaussfold.estimators.dataset import Dataset
 from gaussfold.estimators.fitted import Fitted
-from gaussfold.estimators.models import LDA
 from gaussfold.estimators.options import Options, is_count, is_fraction, require
 from gaussfold.estimators.tally import refuse_empty_data, tally_of
 
@@ -45,7 +45,7 @@ class Stepwise(GaussianClassifier):
         self.max_features = max_features
 
     def _inner(self) -> GaussianClassifier:
-        inner = LDA() if self.estimator is None else self.estimator
+        inner = gf.LDA() if self.estimator is None else self.estimator
         valid = isinstance(inner, GaussianClassifier) and not isinstance(inner, Stepwise)
         require(valid, "estimator", "LDA, QDA, NaiveBayes, RDA or RDACV", inner)
         return inner

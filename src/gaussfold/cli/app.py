@@ -1,5 +1,7 @@
 """From `sys.argv` to an exit status. Every failure becomes one line on stderr."""
 
+import atexit
+import gc
 import inspect
 import os
 import shlex
@@ -83,6 +85,10 @@ def main(words: Sequence[str] | None = None) -> int:
     if words is None and threading.current_thread() is threading.main_thread():
         # As an exception, a polite kill removes unfinished output just as Ctrl-C does.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
+        # Imports make most of this process's objects, and all of them stay. Searching them for
+        # garbage, as they load and again at exit, would be a fifth of a small job's time.
+        gc.set_threshold(1_000_000)
+        atexit.register(gc.freeze)
     try:
         return _run(sys.argv[1:] if words is None else words)
     except KeyboardInterrupt:

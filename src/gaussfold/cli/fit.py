@@ -26,7 +26,7 @@ def run(flags: Fit, command: str) -> Outcome:
         keep_categories=keep_categories,
         needs_all_rows=models.step_needing_all_rows(flags),
     )
-    model = steps.fitted(models.estimator(flags, source.design.classes), source)
+    model = steps.fitted(models.estimator(flags, source.design.classes, to_save=True), source)
     save(model, flags.out, source.design)
 
     outcome = described(model, source.design, flags.json)

@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import combinations
+from types import SimpleNamespace
 from typing import Any
 
+import gaussfold
 from gaussfold.analysis.stepwise import Stepwise
 from gaussfold.cli import values
 from gaussfold.cli.flags import Conventions, Decisions, Kind, Modelling
@@ -14,6 +16,9 @@ from gaussfold.estimators.base import GaussianClassifier
 from gaussfold.estimators.models import LDA, QDA, RDA, NaiveBayes
 from gaussfold.evaluation.tuning import RDACV
 
+_BARE = SimpleNamespace(
+    LDA=LDA, QDA=QDA, NaiveBayes=NaiveBayes, RDA=RDA, RDACV=RDACV, Stepwise=Stepwise
+)
 _MOST_FEATURES_IN_CONIC = 4
 _MOST_NUMBERS_IN_JSON = 100_000
 _APPLIES_TO = {
@@ -52,22 +57,29 @@ def shared_options(flags: Conventions, classes: Sequence[Any]) -> dict[str, Any]
     return conventions | values.decisions(flags, classes)
 
 
-def estimator(flags: Modelling, classes: Sequence[Any]) -> GaussianClassifier:
+def estimator(
+    flags: Modelling, classes: Sequence[Any], to_save: bool = False
+) -> GaussianClassifier:
+    """Only a model that will be saved needs scikit-learn, which is slow to load."""
+    kinds: Any = gaussfold if to_save else _BARE
     options, shrinkage = shared_options(flags, classes), _shrinkage(flags)
     model: GaussianClassifier
     if flags.model is Kind.NAIVE_BAYES:
-        model = NaiveBayes(**options)
+        model = kinds.NaiveBayes(**options)
     elif flags.model is Kind.QDA:
-        model = QDA(shrinkage, **options)
+        model = kinds.QDA(shrinkage, **options)
     elif flags.model is not Kind.RDA:
-        model = LDA(shrinkage if flags.model is Kind.LDA else 1.0, flags.components, **options)
+        model = kinds.LDA(
+            shrinkage if flags.model is Kind.LDA else 1.0, flags.components, **options
+        )
     elif flags.pooling is not None:
-        model = RDA(flags.pooling, shrinkage, **options)
+        model = kinds.RDA(flags.pooling, shrinkage, **options)
     else:
         options |= {} if shrinkage is None else {"shrinkages": [shrinkage]}
-        model = RDACV(random_state=flags.seed, **options)
+        model = kinds.RDACV(random_state=flags.seed, **options)
     model._options()  # Faulty options should not wait for a pass over the file.
-    return Stepwise(model) if flags.stepwise else model
+    selecting: GaussianClassifier = kinds.Stepwise(model)
+    return selecting if flags.stepwise else model
 
 
 def redecided(model: GaussianClassifier, flags: Decisions) -> GaussianClassifier:

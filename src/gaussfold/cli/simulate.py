@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from gaussfold.classifiers import QDA
 from gaussfold.cli import values
 from gaussfold.cli.commands import Simulate
 from gaussfold.cli.source import check_outputs
@@ -15,7 +16,6 @@ from gaussfold.core.backend import Host
 from gaussfold.core.notices import DataError, counted
 from gaussfold.estimators.base import GaussianClassifier
 from gaussfold.estimators.labels import positions_in
-from gaussfold.estimators.models import QDA
 from gaussfold.io.model_file import load, save
 from gaussfold.io.output import write_csv
 

@@ -56,6 +56,8 @@ def _input_rounding(moments: Moments, rounding: Array, spread: Array) -> Array:
 
     It is capped, because a column that spans only a few steps of float32 may well be exact.
     """
+    if not any_true(moments.rounding > _EPSILON):
+        return rounding
     coarse = (moments.rounding / _EPSILON) ** 2 * rounding + moments.rounding**2 * spread
     return rounding + namespace(spread).minimum(coarse, _MOST_ROUNDING * spread)
 

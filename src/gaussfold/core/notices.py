@@ -37,6 +37,8 @@ class Notice:
 
 def warn(notices: Iterable[Notice]) -> None:
     """Raise each notice as a warning that points at the caller's own line."""
+    if not (notices := list(notices)):
+        return
     level = 1
     frame: FrameType | None = inspect.currentframe()
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):

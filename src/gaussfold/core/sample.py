@@ -93,7 +93,7 @@ def class_blocks(sample: Sample, length: int, rows: Host | None = None) -> list[
             runs += [Run(code, index[piece], rows is None) for piece in slices(len(index), length)]
         return runs
 
-    span = max(min(4 * length * sample.n_classes, _LONGEST_SPAN), length)
+    span = max(min(15 * length * sample.n_classes // 16, _LONGEST_SPAN), length)
     blocks: list[list[Run]] = []
     room = 0
     spans = slices(len(codes), span)

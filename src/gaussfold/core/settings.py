@@ -50,7 +50,7 @@ class Settings:
 
     @property
     def form(self) -> Form:
-        return Form(pooled=self.pooling == 1, diagonal=self.shrinkage == 1)
+        return Form.at(self.pooling, self.shrinkage)
 
     @property
     def shrinks(self) -> bool:

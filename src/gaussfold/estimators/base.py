@@ -7,8 +7,6 @@ from operator import add
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.exceptions import NotFittedError
 
 from gaussfold.core import parameters
 from gaussfold.core.backend import Array, Host, namespace, on_host, place, to_host
@@ -35,7 +33,7 @@ from gaussfold.estimators.tally import Tally, tally_of
 _OPTION_NAMES = [field.name for field in fields(Options)]
 
 
-class GaussianClassifier(ClassifierMixin, BaseEstimator):
+class GaussianClassifier:
     """Bayes' rule on one Gaussian per class.
 
     X is rows × features: a NumPy, PyTorch, CuPy or Dask array, or a pandas, polars or Dask data
@@ -82,13 +80,15 @@ class GaussianClassifier(ClassifierMixin, BaseEstimator):
         return "_fitted" in vars(self)
 
     def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
+        tags = super().__sklearn_tags__()  # type: ignore[misc]  # see gaussfold.classifiers
         tags.input_tags.allow_nan = True
         return tags
 
     @property
     def _tally(self) -> Tally:
         if not self.__sklearn_is_fitted__():
+            from sklearn.exceptions import NotFittedError
+
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         return self._fitted.tally
 
@@ -330,8 +330,8 @@ class GaussianClassifier(ClassifierMixin, BaseEstimator):
 
     def _is_solvable(self) -> bool:
         try:
-            return bool(self._solved)
-        except (NotFittedError, DataError):
+            return self.__sklearn_is_fitted__() and bool(self._solved)
+        except DataError:
             return False
 
     def __str__(self) -> str:
@@ -339,7 +339,7 @@ class GaussianClassifier(ClassifierMixin, BaseEstimator):
 
     def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
         if not self._is_solvable():
-            return dict(super()._repr_mimebundle_(**kwargs))
+            return dict(super()._repr_mimebundle_(**kwargs))  # type: ignore[misc]
         return {"text/plain": str(self), "text/html": as_html(self.summary_parts())}
 
     @property

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from sklearn.utils import column_or_1d
 
 from gaussfold.core.backend import Host, take_rows
 from gaussfold.core.moments import Form
@@ -102,6 +101,8 @@ def one_per_row(values: Any, n: int, name: str) -> Any:
     if not hasattr(values, "dtype") or len(values.shape) != 1:
         values = as_vector(values)
         if values.ndim == 2 and values.shape[1] == 1:
+            from sklearn.utils import column_or_1d
+
             values = column_or_1d(values, warn=name == "y")
     if len(values.shape) != 1:
         raise DataError(

@@ -9,7 +9,6 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 from array_api_compat import is_array_api_obj, is_torch_array
-from sklearn.utils import check_array
 
 from gaussfold.core.backend import Array, Columns, Host, namespace, take, to_host
 from gaussfold.core.notices import DataError, listing
@@ -109,12 +108,18 @@ def _position(layout: Layout, column: str | int) -> int:
     raise DataError(f"categorical names {column!r}, which is not a column of X.")
 
 
+def _checked_array(X: Any, **options: Any) -> Array:
+    from sklearn.utils import check_array
+
+    return check_array(X, ensure_all_finite=False, **options)
+
+
 def as_array(X: Any) -> Array:
     """An array of real numbers of any shape, in its own library and type. Masked values are NaN."""
     if isinstance(X, np.ma.MaskedArray):
         return np.ma.filled(X.astype(float), np.nan)
     if isinstance(X, np.ndarray) or not is_array_api_obj(X):
-        return check_array(X, allow_nd=True, ensure_2d=False, ensure_all_finite=False)
+        return _checked_array(X, allow_nd=True, ensure_2d=False)
     if namespace(X).isdtype(X.dtype, "complex floating"):
         raise DataError(
             "Complex data not supported. Give the real and imaginary parts as features."
@@ -140,7 +145,7 @@ def _open(X: Any, keep_objects: bool, least_rows: int) -> Any:
             raise DataError(f"X must be rows × features; its shape is {tuple(X.shape)}.")
         return X
     kind = None if keep_objects else "numeric"
-    array = check_array(X, dtype=kind, ensure_all_finite=False, ensure_min_samples=least_rows)
+    array = _checked_array(X, dtype=kind, ensure_min_samples=least_rows)
     return array.astype(float) if array.dtype.kind == "O" and not keep_objects else array
 
 
@@ -205,6 +210,10 @@ def _column_numbers(column: Any) -> Host:
     elif kind.is_numeric() or kind == nw.Boolean:
         if kind == nw.Decimal or (column.null_count() and not kind.is_float()):
             column = column.cast(nw.Float64)
+        native = column.to_native()
+        if is_instance(native, "polars", "Series") and native.n_chunks() > 1:
+            # NumPy joins the chunks several times as fast as polars does.
+            return np.concatenate([chunk.to_numpy() for chunk in native.get_chunks()])
         numbers: Host = column.to_numpy()
         return numbers
     raise DataError(

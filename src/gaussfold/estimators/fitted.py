@@ -54,6 +54,10 @@ class Fitted:
 
     def check(self) -> list[Notice]:
         """Raise the errors that need no solving, and return the notices on rows left out."""
+        return list(self._checked)
+
+    @cached_property
+    def _checked(self) -> list[Notice]:
         tally = self.tally
         notices = omission_notices(tally.omissions, tally.layout, True, self.options.strict)
         refuse_empty(to_host(tally.moments.rows).any())
@@ -83,6 +87,8 @@ class Fitted:
         _ = self.solution
 
     def repair_notices(self, repairs: Repairs, where: str = "") -> list[Notice]:
+        if repairs == Repairs():
+            return []
         if not len(self.tally.layout.numeric):  # the stand-in column is not the user's
             repairs = Repairs(absent=repairs.absent)
         return notices_of(repairs, self.settings, where) + absence_notices(

@@ -23,7 +23,6 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import TransformerMixin
 
 from gaussfold.core.axes import Axes, canonical_axes, project
 from gaussfold.core.backend import Array, Host, at_least, namespace
@@ -35,7 +34,7 @@ from gaussfold.estimators.partitions import row_wise
 from gaussfold.estimators.plain import PlainClassifier
 
 
-class LDA(TransformerMixin, PlainClassifier):
+class LDA(PlainClassifier):
     """Linear discriminant analysis: all classes share one covariance.
 
     `shrinkage` is a number from 0 to 1 (diagonal LDA), "auto", or None for none unless rows are

@@ -64,7 +64,7 @@ class Options:
 
     @property
     def form(self) -> Form:
-        return Settings(self.pooling, self.shrinkage).form
+        return Form.at(self.pooling, self.shrinkage)
 
     def settings(self, names: Names, classes: Host, lenient: bool = False) -> Settings:
         return Settings(

@@ -4,24 +4,23 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import gaussfold as gf
 from gaussfold.core.display import Part, Summarised, Table
 from gaussfold.core.notices import DataError, Notice, counted, warn
-from gaussfold.estimators.models import LDA, QDA, NaiveBayes
 from gaussfold.estimators.partitions import refuse_partitioned
 from gaussfold.evaluation.cross_validation import quiet_cross_validate
 from gaussfold.evaluation.result import Evaluation
 from gaussfold.evaluation.shuffles import seed_of
-from gaussfold.evaluation.tuning import RDACV
 
 
 def standard_models(**options: Any) -> dict[str, Any]:
     """The corners of the square, and the tuned point within it."""
     return {
-        "LDA": LDA(**options),
-        "QDA": QDA(**options),
-        "naive Bayes": NaiveBayes(**options),
-        "diagonal LDA": LDA(shrinkage=1.0, **options),
-        "tuned RDA": RDACV(**options),
+        "LDA": gf.LDA(**options),
+        "QDA": gf.QDA(**options),
+        "naive Bayes": gf.NaiveBayes(**options),
+        "diagonal LDA": gf.LDA(shrinkage=1.0, **options),
+        "tuned RDA": gf.RDACV(**options),
     }
 
 

@@ -28,13 +28,6 @@ from gaussfold.estimators.plain import PlainClassifier
 from gaussfold.estimators.summary import threshold_in_words
 from gaussfold.estimators.tally import omission_notices, refuse_empty_data, tally_of, tally_with
 from gaussfold.evaluation import streamed
-from gaussfold.evaluation.foreign import (
-    Refitting,
-    ends_in_ours,
-    foreign_predictions,
-    row_count,
-    through_pipelines,
-)
 from gaussfold.evaluation.out_of_fold import (
     HeldOut,
     add_fold_levels,
@@ -126,6 +119,8 @@ def quiet_cross_validate(
         def whole() -> Any:
             return model._holding(fitted)
     else:
+        from gaussfold.evaluation.foreign import Refitting
+
         refitting = Refitting(model, X, y, sample_weight, refit_priors)
         labels, whole = refitting.labels, refitting.fit_all
         scheme = Scheme(cv, read_groups(groups, len(labels.codes)), random_state, X)
@@ -242,8 +237,12 @@ def evaluate(
         parts = partitions.DaskParts(X, y, sample_weight, groups)
         return streamed.evaluate_parts(model, parts, positive, method)
     frozen = copy.copy(model)
-    if ends_in_ours(model):
-        model, X = through_pipelines(model, X)
+    if not isinstance(model, GaussianClassifier):
+        from gaussfold.evaluation import foreign
+
+        if foreign.ends_in_ours(model):
+            model, X = foreign.through_pipelines(model, X)
+    if isinstance(model, GaussianClassifier):
         data = dataset_of(model._features(X), y, sample_weight, whole=False).screened()
         labels, classes = data.labels, union(model.classes_, data.classes)
         predictions = test_predictions(model._solved, data, classes)
@@ -253,9 +252,9 @@ def evaluate(
         notices += _threshold_notices(model._solved, positive)
         inherited = model.notices_
     else:
-        labels = read_labels(y, row_count(X))
+        labels = read_labels(y, foreign.row_count(X))
         classes = union(np.asarray(model.classes_), labels.classes)
-        scores, decisions = foreign_predictions(model, X, classes)
+        scores, decisions = foreign.foreign_predictions(model, X, classes)
         weights, probabilistic = (
             read_weights(sample_weight, len(decisions)),
             hasattr(model, "predict_proba"),

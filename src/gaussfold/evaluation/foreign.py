@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone, is_classifier
-from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 
 from gaussfold.core.backend import Array, Host, to_host
@@ -16,7 +15,7 @@ from gaussfold.core.sample import Sample
 from gaussfold.estimators.base import GaussianClassifier
 from gaussfold.estimators.dataset import dataset_of, read_labels, read_weights
 from gaussfold.estimators.features import first_features
-from gaussfold.estimators.labels import encode, positions_in, refuse_measurements
+from gaussfold.estimators.labels import encode, is_instance, positions_in, refuse_measurements
 from gaussfold.estimators.options import require
 from gaussfold.estimators.tally import omission_notices
 from gaussfold.evaluation.out_of_fold import frequencies, in_rounds
@@ -31,7 +30,7 @@ def row_count(X: Any) -> int:
 def _last_step(model: Any) -> tuple[Any, str]:
     """The classifier at the end of any pipelines, and the prefix of its parameters."""
     prefix = ""
-    while isinstance(model, Pipeline):
+    while is_instance(model, "sklearn.pipeline", "Pipeline"):
         name, model = model.steps[-1]
         prefix += f"{name}__"
     return model, prefix
@@ -43,7 +42,7 @@ def ends_in_ours(model: Any) -> bool:
 
 def through_pipelines(model: Any, X: Any, fit_to: Host | None = None) -> tuple[Any, Any]:
     """The last step, and X as it sees it. With labels, the steps before it are fitted first."""
-    while isinstance(model, Pipeline):
+    while is_instance(model, "sklearn.pipeline", "Pipeline"):
         if len(model.steps) > 1:
             head = model[:-1]
             X = head.transform(X) if fit_to is None else head.fit_transform(X, fit_to)

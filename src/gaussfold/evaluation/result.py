@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -14,7 +14,9 @@ from gaussfold.core.threads import map_blocks
 from gaussfold.estimators.dataset import NOTHING_TO_SCORE, Dataset
 from gaussfold.estimators.fitted import Fitted
 from gaussfold.estimators.labels import Labels, positions_in
-from gaussfold.evaluation.scores import Losses, Scores
+from gaussfold.evaluation.scores import Losses, Scores, ratio
+
+_SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
 
 
 @dataclass(frozen=True)
@@ -67,12 +69,31 @@ class Predictions:
 
         return Losses(*sum(map_blocks(work, self.blocks(), self.codes), np.zeros(3)).tolist())
 
-    def by_log_odds(self, code: int) -> tuple[Host, Host, Host]:
-        """For each scored row: a class's log odds, whether the row is in it, and its weight."""
+    @cached_property
+    def _rank_keys(self) -> Host:
+        """(K, scored rows): values in the order of each posterior, without its false ties."""
+
+        def work(block: slice) -> Host:
+            scores = to_host(self.scores[:, block])
+            used = self.codes[block] >= 0
+            scores = scores if used.all() else scores[:, used]
+            if len(scores) == 2:
+                return np.stack([log_odds(scores, 0), log_odds(scores, 1)])
+            keys: Host = log_probabilities(scores)
+            for code in np.flatnonzero((keys > -1e-300).any(axis=1)).tolist():
+                certain = keys[code] > -1e-300
+                keys[code, certain] = log_odds(scores[:, certain], code)
+            return keys
+
+        blank = np.zeros((self.scores.shape[0], 0))
+        return np.hstack([blank, *map_blocks(work, self.blocks(), self.codes)])
+
+    def for_ranking(self, code: int) -> tuple[Host, Host, Host]:
+        """For each scored row: its rank key for a class, whether it is in it, and its weight."""
         used = self.codes >= 0
-        odds = [to_host(log_odds(self.scores[:, block], code)) for block in self.blocks()]
-        weights = np.ones(np.count_nonzero(used)) if self.weights is None else self.weights[used]
-        return np.concatenate([np.zeros(0), *odds])[used], self.codes[used] == code, weights
+        keys = self._rank_keys[code]
+        weights = np.ones(len(keys)) if self.weights is None else self.weights[used]
+        return keys, self.codes[used] == code, weights
 
 
 def test_predictions(fitted: Fitted, data: Dataset, classes: Host) -> Predictions:
@@ -210,11 +231,20 @@ class Evaluation(Scores):
         return self._predictions.losses()
 
     def _ranked(self, code: int) -> tuple[Host, Host]:
-        odds, member, weights = self._predictions.by_log_odds(code)
+        odds, member, weights = self._predictions.for_ranking(code)
         order = np.argsort(odds)
         odds, member, weights = odds[order], member[order], weights[order]
         starts = np.flatnonzero(np.append(True, odds[1:] != odds[:-1]))
         return np.add.reduceat(weights * member, starts), np.add.reduceat(weights * ~member, starts)
+
+    def _auc(self, code: int) -> float:
+        if self._predictions.weights is not None:
+            return super()._auc(code)
+        # Without weights, sorting the values alone is several times as fast as ranking the rows.
+        keys, member, _ = self._predictions.for_ranking(code)
+        members, others = np.sort(keys[member]), np.sort(keys[~member])
+        beaten = sum(int(np.searchsorted(others, members, side).sum()) for side in _SIDES)
+        return float(ratio(beaten / 2, len(members) * len(others)))
 
     def _independent_share(self, classes: Host, code: int | None) -> float:
         codes, weights = self._predictions.codes, self._predictions.weights

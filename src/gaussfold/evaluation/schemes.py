@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from gaussfold.core.backend import Host
 from gaussfold.core.categories import count_levels
@@ -51,6 +50,10 @@ def numbered(name: str, numbers: Host) -> Plan:
     return Plan(name, [Fold(rows) for rows in members if len(rows)], numbers)
 
 
+def _generator(seed: Any) -> np.random.RandomState:
+    return seed if isinstance(seed, np.random.RandomState) else np.random.RandomState(seed)
+
+
 def deal(sizes: list[int], k: int, random_state: Any) -> Iterator[Host]:
     """Fold numbers for each class in turn, in the order in which the classes first appear.
 
@@ -58,7 +61,7 @@ def deal(sizes: list[int], k: int, random_state: Any) -> Iterator[Host]:
     """
     if k > sum(sizes):
         raise DataError(f'{k} folds need as many rows, and there are {sum(sizes)}. Use "loo".')
-    random, dealt = check_random_state(random_state), 0
+    random, dealt = _generator(random_state), 0
     for size in sizes:
         shares = size // k + ((np.arange(k) - dealt) % k < size % k)
         hand = np.repeat(np.arange(k, dtype=code_type(k + 1)), shares)
@@ -86,7 +89,7 @@ def fold_of_groups(sizes: Host, cv: Any, random_state: Any) -> tuple[str, Host]:
         fold_of[used] = np.arange(k)
         return f"leave-one-group-out ({k:,} groups)", fold_of
     # Each group, largest first, joins the fold that has the least of the group's classes.
-    order = check_random_state(random_state).permutation(used)
+    order = _generator(random_state).permutation(used)
     shares = sizes / np.maximum(sizes.sum(axis=0), 1)
     held = np.zeros((k, sizes.shape[1]))
     for group in order[np.argsort(-sizes[order].sum(axis=1), kind="stable")]:

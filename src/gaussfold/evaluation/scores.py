@@ -71,7 +71,7 @@ class Scores(Summarised):
         raise NotImplementedError
 
     def _ranked(self, code: int) -> tuple[Host, Host]:
-        """The weight of the class's rows and of the others at each distinct log odds, ascending."""
+        """The weight of the class's rows and the others' at each distinct posterior, ascending."""
         raise NotImplementedError
 
     def _auc(self, code: int) -> float:

@@ -21,13 +21,13 @@ _BINS = 2**19  # shared among the classes
 
 @dataclass(frozen=True)
 class Ranking:
-    """The weight of one class, and of the rest, at each log odds.
+    """The weight of one class, and of the rest, at each rank key.
 
     It is exact until the values outnumber the bins. Then it forgets their last `shift` bits, as few
     as will do, which is the same whatever the order of the parts.
     """
 
-    keys: Host  # ascending integers, in the order of the log odds
+    keys: Host  # ascending integers, in the order of the posteriors
     members: Host
     others: Host
     shift: int
@@ -88,7 +88,7 @@ class Totals:
             int(np.count_nonzero(predictions.codes >= 0)),
             predictions.confusion(predictions.decided()),
             predictions.losses(),
-            tuple(Ranking.of(*predictions.by_log_odds(code), bins) for code in codes),
+            tuple(Ranking.of(*predictions.for_ranking(code), bins) for code in codes),
         )
 
     def __add__(self, other: "Totals") -> "Totals":

@@ -9,17 +9,16 @@ from typing import Any
 import numpy as np
 
 from gaussfold import __version__
-from gaussfold.analysis.stepwise import Stepwise
+from gaussfold.classifiers import LDA, QDA, RDA, RDACV, NaiveBayes, Stepwise
 from gaussfold.core.backend import Host
 from gaussfold.core.display import Table
 from gaussfold.core.notices import DataError, Notice, listing, warn
 from gaussfold.estimators.base import GaussianClassifier
 from gaussfold.estimators.fitted import Fitted
 from gaussfold.estimators.labels import is_instance
-from gaussfold.estimators.models import LDA, QDA, RDA, NaiveBayes
 from gaussfold.estimators.options import Options
 from gaussfold.estimators.tally import Tally
-from gaussfold.evaluation.tuning import RDACV, Surface
+from gaussfold.evaluation.tuning import Surface
 from gaussfold.io.archive import Archive, expect, write_archive
 from gaussfold.io.design import Design
 from gaussfold.io.output import PathLike, atomic_output

@@ -1,5 +1,6 @@
 """Views of more than two features: every pair, and the canonical axes."""
 
+import copy
 from collections.abc import Sequence
 from itertools import combinations
 from typing import Any
@@ -7,7 +8,6 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
-from sklearn.base import clone
 
 from gaussfold.core.axes import canonical_axes, project
 from gaussfold.core.backend import Array, Host, to_host
@@ -84,7 +84,7 @@ def pairs(
     of axes, whose lower triangle holds the panels. `ax` is such a grid, or one subplot to divide.
     """
     if isinstance(model, GaussianClassifier) and not model.__sklearn_is_fitted__():
-        model = clone(model).fit(X, y)
+        model = copy.copy(model).fit(X, y)
     fitted, chosen = fitted_of(model), _paired(model, features)
     if y is None:
         raise DataError("pairs refits the model, so it needs y.")
