@@ -197,6 +197,14 @@ def test_the_interval_covers_near_chance_where_wilsons_does_not():
     assert ours > 0.92 > wilsons
 
 
+def test_one_error_does_not_rule_out_a_nearly_perfect_model():
+    X, y = blobs(30, 2, 2, signal=20)
+    y[0] = 1 - y[0]
+    cv = gf.cross_validate(gf.LDA(), X, y)
+    assert cv.accuracy == 29 / 30
+    assert cv.interval()[1] > 0.999
+
+
 def test_copies_of_a_row_in_one_group_do_not_narrow_the_interval():
     X, y = blobs(60, K=2, signal=0.4)
     model, copies = gf.LDA().fit(X, y), np.repeat(np.arange(60), 10)

@@ -2,10 +2,12 @@
 
 import math
 
-from scipy.special import ndtri
+from scipy.special import betaincinv, ndtri
+
+_FEW = 3
 
 
-def inflation(share: float) -> float:
+def _inflation(share: float) -> float:
     """How many out-of-fold rows are worth one independent trial, when this share is right.
 
     The folds share most of their training rows, so their errors are correlated: that about doubles
@@ -23,3 +25,19 @@ def wilson(share: float, n: float, level: float) -> tuple[float, float]:
     centre = (share + pull / 2) / (1 + pull)
     reach = math.sqrt(pull * (share * (1 - share) + pull / 4)) / (1 + pull)
     return max(min(centre - reach, share), 0.0), min(max(centre + reach, share), 1.0)
+
+
+def cross_validated(share: float, n: float, level: float) -> tuple[float, float]:
+    """Wilson's interval for a `share` of n out-of-fold rows, on their effective number."""
+    n /= _inflation(share)
+    low, high = wilson(share, n, level)
+
+    def least(count: float) -> float:
+        return float(betaincinv(count, n - count + 1, (1 - level) / 2))
+
+    # With only a few errors, or a few hits, Wilson's bound is too far from 0: take the exact one.
+    if 0 < n * share <= _FEW:
+        low = min(low, least(n * share))
+    if 0 < n * (1 - share) <= _FEW:
+        high = max(high, 1 - least(n * (1 - share)))
+    return low, high

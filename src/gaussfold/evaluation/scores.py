@@ -10,7 +10,7 @@ from gaussfold.core.backend import Host
 from gaussfold.core.display import Part, Summarised, Table
 from gaussfold.core.notices import Notice, counted
 from gaussfold.estimators.options import code_of, require
-from gaussfold.evaluation.intervals import inflation, wilson
+from gaussfold.evaluation.intervals import cross_validated, wilson
 
 _PER_CLASS = ("sensitivity", "specificity", "ppv", "npv", "auc")
 
@@ -181,7 +181,7 @@ class Scores(Summarised):
 
         def bounds(share: float, classes: Host, code: int | None) -> tuple[float, float]:
             n = float(sizes[classes].sum()) * self._independent_share(classes, code)
-            return wilson(share, n / (inflation(share) if self.cross_validated else 1), level)
+            return (cross_validated if self.cross_validated else wilson)(share, n, level)
 
         if score == "accuracy":
             return bounds(self.accuracy, np.ones(K, bool), None)

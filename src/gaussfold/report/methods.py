@@ -191,6 +191,7 @@ def _validation(result: Scores, models: Sequence[Any], held_out: bool) -> Iterat
         if isinstance(result, Evaluation) and result._groups is not None:
             divisors.append("by the design effect of the groups")
         widened = f", with the sample size divided {' and '.join(divisors)}" if divisors else ""
+        widened += " (exact on a side with three counts or fewer)" * result.cross_validated
         yield f"Confidence intervals (95%) are Wilson score intervals (Wilson, 1927){widened}."
 
 
