@@ -301,3 +301,29 @@ def test_a_far_row_of_negligible_weight_changes_nothing():
     assert_allclose(
         weighted.covariance_, gf.LDA().fit(X, y, np.full(90, 2)).covariance_, rtol=1e-12
     )
+
+
+@pytest.mark.parametrize("rows", [[0], [77], [77, 78, 150], list(range(77, 137))])
+@pytest.mark.parametrize("columns", [slice(None), slice(2, 4)])
+@pytest.mark.parametrize("model", [gf.LDA(), gf.QDA(), gf.RDACV(), gf.Stepwise(gf.LDA())])
+def test_a_row_that_drowns_the_others_is_named(model, rows, columns):
+    X, y = blobs(200, 4, 2)
+    X[rows, columns] = 99999999
+    for work in (
+        lambda: clone(model).fit(X * [1e-9, 1, 1e9, 3], y),
+        lambda: gf.cross_validate(model, X, y),
+        lambda: gf.cross_validate(model, X, y, cv=5),
+    ):
+        with pytest.raises(gf.DataError, match=rf"row index {rows[0]}\b.*'x3'.*99999999"):
+            work()
+
+
+def test_far_rows_that_hide_nothing_give_the_textbook_estimate():
+    X, y = blobs(60, 3, 2)
+    X[4] = 99999
+    assert_same_log_proba(gf.LDA().fit(X, y).predict_log_proba(X), textbook(X, y, X, 1), 1e-6)
+    X[4] = 99999999
+    shrunk = gf.LDA(shrinkage=0.1).fit(X, y)
+    assert_same_log_proba(shrunk.predict_log_proba(X), textbook(X, y, X, 1, 0.1))
+    X[4, 1:] = 0
+    assert codes(gf.LDA().fit(np.c_[X, 2 * X[:, 0]], y)) == ["dependent"]

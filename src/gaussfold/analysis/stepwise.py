@@ -9,7 +9,6 @@ import numpy as np
 import gaussfold as gf
 from gaussfold.core.backend import Host
 from gaussfold.core.display import Part, Table, whole
-from gaussfold.core.moments import Form
 from gaussfold.core.wilks import select
 from gaussfold.estimators.base import GaussianClassifier
 from gaussfold.estimators.dataset import Dataset
@@ -72,7 +71,7 @@ class Stepwise(GaussianClassifier):
         return self
 
     def _fit_dataset(self, data: Dataset, options: Options, lenient: bool = False) -> Fitted:
-        tally, data = tally_of(data, Form(pooled=True, diagonal=False))
+        tally, data = tally_of(data, Options(pooling=1.0))
         refuse_empty_data(data, options.strict)
         chosen, steps = select(
             tally.moments, self.direction, self.enter, self.remove, self.max_features

@@ -52,12 +52,9 @@ class Fitted:
             )
         return settings
 
-    def check(self) -> list[Notice]:
-        """Raise the errors that need no solving, and return the notices on rows left out."""
-        return list(self._checked)
-
     @cached_property
-    def _checked(self) -> list[Notice]:
+    def row_notices(self) -> list[Notice]:
+        """The notices on rows left out. Raises the errors that need no solving."""
         tally = self.tally
         notices = omission_notices(tally.omissions, tally.layout, True, self.options.strict)
         refuse_empty(to_host(tally.moments.rows).any())
@@ -78,7 +75,7 @@ class Fitted:
 
     @cached_property
     def solution(self) -> Solution:
-        self.check()
+        _ = self.row_notices
         return solve(self.tally.moments, self.settings)
 
     def validate(self) -> None:
@@ -97,7 +94,7 @@ class Fitted:
 
     @cached_property
     def notices(self) -> list[Notice]:
-        return self.check() + self.repair_notices(self.solution.repairs)
+        return self.row_notices + self.repair_notices(self.solution.repairs)
 
     @cached_property
     def scorer(self) -> Scorer:

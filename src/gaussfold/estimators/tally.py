@@ -7,11 +7,14 @@ import numpy as np
 from gaussfold.core.accumulate import NotFiniteError, accumulate
 from gaussfold.core.backend import Host, Index, place
 from gaussfold.core.categories import count_levels
-from gaussfold.core.moments import Form, Moments, merge
+from gaussfold.core.extremes import refuse_drowning_rows
+from gaussfold.core.moments import Moments, merge
 from gaussfold.core.notices import DataError, Notice, counted, listing
-from gaussfold.estimators.dataset import Dataset, Omissions, refuse_large_model
+from gaussfold.core.settings import Settings
+from gaussfold.estimators.dataset import Dataset, Omissions, names_of, refuse_large_model
 from gaussfold.estimators.features import Layout
 from gaussfold.estimators.labels import positions_in, refuse_measurements, union
+from gaussfold.estimators.options import Options
 
 
 @dataclass(frozen=True)
@@ -56,8 +59,17 @@ def tally_with(data: Dataset, moments: Moments, rows: Index = slice(None)) -> Ta
     return Tally(data.features.layout, data.classes, moments, tuple(categories), data.omissions)
 
 
-def tally_of(data: Dataset, form: Form) -> tuple[Tally, Dataset]:
+def checked_tally(data: Dataset, moments: Moments, options: Options) -> Tally:
+    """The tally of all the data, once the rows have confirmed that `moments` do them justice."""
+    names = names_of(data.features.layout, data.classes)
+    settings = Settings(options.pooling, options.shrinkage, names=names)
+    refuse_drowning_rows(data.sample, moments, settings)
+    return tally_with(data, moments)
+
+
+def tally_of(data: Dataset, options: Options) -> tuple[Tally, Dataset]:
     """The tally, and the data with the rows marked that it had to leave out."""
+    form = options.form
     refuse_large_model(data.sample, form)
     # Rows that are already left out would not show their missing numbers in the sums.
     if data.omissions.n_left_out or data.sample.weights is not None:
@@ -67,7 +79,7 @@ def tally_of(data: Dataset, form: Form) -> tuple[Tally, Dataset]:
     except NotFiniteError:
         data = data.screened()
         moments = accumulate(data.sample, form)
-    return tally_with(data, moments), data
+    return checked_tally(data, moments, options), data
 
 
 def merge_tallies(a: Tally, b: Tally) -> Tally:

@@ -49,7 +49,7 @@ def fold_notices(fitted: Fitted, repairs: Repairs) -> list[Notice]:
     whole = fitted.solution.repairs
     plain = {(n.code, n.columns, n.classes): n for n in fitted.repair_notices(whole)}
     in_folds = fitted.repair_notices(whole | repairs, " in some training folds")
-    return fitted.check() + [plain.get((n.code, n.columns, n.classes), n) for n in in_folds]
+    return fitted.row_notices + [plain.get((n.code, n.columns, n.classes), n) for n in in_folds]
 
 
 def in_rounds(

@@ -138,7 +138,7 @@ class Rows:
             Omissions(n, 0, 0, np.zeros(p, np.int64)),
             is_screened=True,
         )
-        return Fitted(tally_of(data, options.form)[0], options, lenient=True)
+        return Fitted(tally_of(data, options)[0], options, lenient=True)
 
     def note(self, thinned: bool = True) -> str:
         """What the figure leaves out."""

@@ -1,0 +1,76 @@
+"""Rows so far out that they drown the others in a scatter matrix.
+
+A code such as 99999999 in several columns leaves no digits for how those columns differ in the
+other rows. The moments alone cannot tell that from columns that truly depend on each other.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gaussfold.core.accumulate import accumulate
+from gaussfold.core.backend import (
+    Host,
+    as_float,
+    block_length,
+    rows_where,
+    slices,
+    take_rows,
+    to_host,
+)
+from gaussfold.core.diagnosis import diagnose, spreads_of
+from gaussfold.core.moments import Factor, Moments
+from gaussfold.core.notices import DataError, listing
+from gaussfold.core.rules import count
+from gaussfold.core.sample import Sample
+from gaussfold.core.settings import Settings
+
+_PROBE = 32  # rows looked at to guess the usual spread
+_NEAR, _FAR = 1e-4, 1e-2  # in standard deviations, which the far rows have inflated
+
+
+def _far_rows(sample: Sample, moments: Moments) -> Host:
+    """The rows that hold nearly all of a column's scatter. Clean data pays for the probe only."""
+    X, n = sample.X, len(sample.codes)
+    probe = to_host(as_float(take_rows(X, slice(0, n, n // _PROBE + 1))))
+    deviation = np.sqrt(to_host(moments.spread).sum(axis=0) / to_host(moments.weight).sum())
+    steps = np.abs(probe[1:] - probe[:-1])
+    near = (steps > 0) & (steps < _NEAR * deviation)
+    if not near.any():
+        return np.zeros(0, np.intp)
+    drowned = np.flatnonzero(4 * near.sum(axis=0) > (steps > 0).sum(axis=0))
+    if len(drowned) < 2:
+        return np.zeros(0, np.intp)
+    usual, limit = np.nanmedian(probe[:, drowned], axis=0), _FAR * deviation[drowned]
+    far = [
+        rows_where((np.abs(to_host(take_rows(X, block))[:, drowned] - usual) > limit).T)
+        for block in slices(n, block_length(X, X.shape[1]))
+    ]
+    return np.flatnonzero(np.concatenate(far) & (sample.codes >= 0))
+
+
+@np.errstate(all="ignore")
+def refuse_drowning_rows(sample: Sample, moments: Moments, settings: Settings) -> None:
+    """Leaving rows out cannot raise a rank. Where it seems to, those rows had hidden it."""
+    if settings.shrinks or isinstance(moments.scatter, Factor):
+        return
+    rows = _far_rows(sample, moments)
+    if not 0 < len(rows) < np.count_nonzero(sample.codes >= 0):
+        return
+
+    def regular_columns(moments: Moments) -> Host | None:
+        counts = count(moments.rows, moments.weight)
+        found = diagnose(moments, spreads_of(moments), counts, replace(settings, shrinkage=0.0))
+        return to_host(found.regular) if to_host(found.rank_judged).all() else None
+
+    with_them = regular_columns(moments)
+    without = regular_columns(accumulate(sample.without(rows), moments.form).dense())
+    if with_them is None or without is None or without.sum() <= with_them.sum():
+        return
+    hidden = map(settings.names.column, sorted(settings.names.flagged(without & ~with_them)))
+    more = f" and in {len(rows) - 1:,} more" if len(rows) > 1 else ""
+    raise DataError(
+        f"The values at row index {rows[0]}{more} are so extreme in several columns that the "
+        f"other rows' variation in {listing(hidden)} is lost to rounding. "
+        "Correct them, or mark them as missing (NaN) if they are a code such as 99999999."
+    )
