@@ -8,7 +8,7 @@ from polars.testing import assert_frame_equal, assert_series_equal
 import gaussfold as gf
 from gaussfold.io import delimited, split
 from gaussfold.io.dataset import Dataset
-from gaussfold.io.output import write_csv
+from gaussfold.io.output import check_output, write_csv
 from gaussfold.io.reading import open_table
 
 
@@ -79,6 +79,11 @@ def test_text_stays_text_in_a_spreadsheet(tmp_path):
     )
 
 
+def test_labels_that_are_bare_signs_are_written_as_given(tmp_path):
+    write_csv([pl.DataFrame({"a": ["+", "-", "+/-", "+A1"]})], tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_text() == "a\n+\n-\n+/-\n'+A1\n"
+
+
 def test_a_failed_write_leaves_the_old_file(tmp_path):
     def batches():
         yield pl.DataFrame({"a": [1]})
@@ -93,4 +98,4 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
 def test_no_output_overwrites_an_input(path, tmp_path):
     (tmp_path / "link.csv").symlink_to(path)
     with pytest.raises(gf.DataError, match="also an input"):
-        write_csv([], tmp_path / "link.csv", open_table(path).paths)
+        check_output(tmp_path / "link.csv", open_table(path).paths)

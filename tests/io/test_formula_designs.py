@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -165,6 +166,8 @@ def test_a_stored_design_cannot_hold_code(expression):
         ("novelty-SAME >= 0.5 OR a IS NULL", [9, 5, 4]),
         ('"mass (g)" BETWEEN 7 AND 8', [8, 7]),
         ("b / 2 = 0.5", [8, 4]),
+        ("(a > 1) = (b > 1)", [7]),
+        ("CASE WHEN g = 'u' THEN a ELSE b END = 1", [9, 8, 4]),
         ("upper(g) NOT LIKE 'U%' AND CAST(a AS INT) % 4 = 0", [7, 4]),
     ],
 )
@@ -178,6 +181,8 @@ def test_where(where, masses):
         ("g = u", "single quotes"),
         ("a >", "cannot be used"),
         ("a + 1", "true or false"),
+        ("1 < a < 5", "write a range as"),
+        ("a > 1 b", "cannot be used"),
         ("g > 3", "compare numbers with numbers"),
         ("a > 100", "No row"),
         ("a > AVG(a)", "functions of one row"),
@@ -187,6 +192,25 @@ def test_where(where, masses):
 def test_where_errors(where, message):
     with pytest.raises(gf.DataError, match=message):
         gf.model_frame(FRAME, "y ~ a", where=where)
+
+
+def test_a_stray_spelling_that_decides_a_condition_is_mentioned(tmp_path):
+    path = tmp_path / "t.csv"
+    path.write_text("y,a,sex\np,1,male\nq,2,Male\nq,3,male\np,4,female\n")
+    with pytest.warns(gf.GaussfoldWarning, match="'Male' is spelled almost like a value"):
+        assert gf.model_frame(path, "y ~ a", where="sex = 'male'")[0]["a"].to_list() == [1, 3]
+    with warnings.catch_warnings(action="error"):
+        for where in ("sex IN ('male', 'Male')", "lower(sex) = 'male'"):
+            assert gf.model_frame(path, "y ~ a", where=where)[0]["a"].to_list() == [1, 2, 3]
+
+
+@pytest.mark.parametrize("levels", [("1.0", "2.0"), ("0,50", "1,50"), ("1e-05", "2e-05")])
+def test_levels_and_classes_are_found_among_cells_that_were_read_as_numbers(tmp_path, levels):
+    path = tmp_path / "t.csv"
+    path.write_text("y;dose\n" + "".join(f"{level};{level}\n" for level in levels))
+    design = gf.model_design(path, "y ~ dose", categorical=["y", "dose"])
+    X, y = gf.model_frame(path, design)
+    assert (X.rows(), tuple(y)) == ([(0,), (1,)], levels)
 
 
 @pytest.mark.parametrize("n", [10, 101])

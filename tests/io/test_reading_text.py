@@ -243,6 +243,23 @@ def test_an_empty_row_among_the_data_is_mentioned(read):
         assert read("a,b\n1,2\n,\nNA,NA\n").rows() == [(1, 2), (None, None)]
 
 
+def test_a_blank_line_in_a_single_column_is_mentioned(read):
+    with pytest.warns(gf.GaussfoldWarning, match="first on line 3"):
+        assert read("x\n1.5\n\n2.5\n\n")["x"].to_list() == [1.5, 2.5]
+
+
+def test_nan_is_missing_like_any_other_code(read):
+    assert read("x,y\n1.5,a\nNaN,b\nnan,a\nNA,b\n")["x"].to_list() == [1.5, None, None, None]
+
+
+@pytest.mark.parametrize("columns", [None, ["a"], ["c"]])
+@pytest.mark.parametrize("rows", [["1,2"], ["1,2,3,4"], ["1,2,3,4", "1,2"], ["1,2", "1,2,3,4"]])
+def test_ragged_rows_are_refused_however_polars_takes_them(read, rows, columns):
+    """polars promises nothing for such rows, and the quick route depends on what it does."""
+    with pytest.raises(gf.DataError, match=r"Line 2,002 has [24] cells"):
+        read(lines("a,b,c", *["7,8,9"] * 2000, *rows, "7,8,9"), columns=columns)
+
+
 def test_a_clean_file_raises_no_warning():
     with warnings.catch_warnings(action="error"):
         gf.read_table(ROOT / "examples" / "penguins.csv")

@@ -16,7 +16,7 @@ from gaussfold.io.formula import parse_formula
 from gaussfold.io.reading import open_table
 from gaussfold.io.split import SplitRule
 from gaussfold.io.survey import Survey
-from gaussfold.io.table import FrameTable, Table, stacked
+from gaussfold.io.table import FrameTable, Table, is_new, stacked
 from gaussfold.io.where import Where
 
 MEMORY_BYTES = 256 << 20
@@ -97,7 +97,7 @@ class Dataset:
         return [*self.table.notices, *self._notices]
 
     def note(self, notice: Notice) -> None:
-        if (notice.code, notice.columns) not in {(n.code, n.columns) for n in self.notices}:
+        if is_new(notice, self.notices):
             self._notices.append(notice)
 
     def batches(self) -> Iterator[Batch]:
@@ -193,6 +193,8 @@ class Dataset:
             read += frame.height
             if self._where is not None:
                 keeps = self._where.keeps(frame)
+                for notice in self._where.near_misses(frame, keeps, self.table.exact):
+                    self.note(notice)
                 frame, rows = frame.filter(keeps), rows.filter(keeps)
                 carried = carried.filter(keeps) if carry else carried
             kept += frame.height

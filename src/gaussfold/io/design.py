@@ -104,7 +104,7 @@ class Design:
             return self.split.classes_of(as_numbers(column, rows))
         kind = type(self.classes[0])
         if kind is str:
-            return respelled(as_text(column), map(str, self.classes))
+            return respelled(column, map(str, self.classes))
         if kind is bool and not column.dtype.is_numeric():
             column = as_text(column).str.to_lowercase().replace({"true": "1", "false": "0"})
         if kind is int and column.dtype.is_integer():
@@ -133,11 +133,10 @@ class Design:
                     yield [(factor, level) for level in factor.levels[spanned:]]
 
         features: list[_Feature] = []
+        most = _MOST_BUILT_FEATURES + len(self.terms)
         for term in self.terms:
             choices = list(codings(term))
-            if len(features) + math.prod(map(len, choices)) > _MOST_BUILT_FEATURES + len(
-                self.terms
-            ):
+            if len(features) + math.prod(map(len, choices)) > most:
                 raise DataError(
                     f"The term {':'.join(factor.name for factor in term)!r} makes too many "
                     "features; merge levels, or drop the interaction."
@@ -188,20 +187,21 @@ class Design:
 
 
 def factor_values(factor: Factor, columns: list[pl.Series], rows: pl.Series) -> pl.Series:
-    """A factor's numbers, or its labels as text."""
+    """A factor's numbers, or its labels."""
     values = columns[0]
     if factor.expression is not None:
         values = evaluate(factor.expression, columns, rows, factor.name)
     if factor.levels is not None:
-        return as_text(values)
+        return values
     # Float32 stays, because the estimators allow for its rounding when they judge the rank.
     return values if values.dtype == pl.Float32 else as_numbers(values, rows)
 
 
 def _as_levels(
-    labels: pl.Series, levels: tuple[str, ...], rows: pl.Series, note: Callable[[Notice], None]
+    column: pl.Series, levels: tuple[str, ...], rows: pl.Series, note: Callable[[Notice], None]
 ) -> pl.Series:
-    known = respelled(labels, levels).cast(pl.Enum(levels), strict=False)
+    labels = respelled(column, levels)
+    known = labels.cast(pl.Enum(levels), strict=False)
     if len(unseen := (known.is_null() & labels.is_not_null()).arg_true()):
         message = (
             f"Column {labels.name!r} has levels that the model has not seen, first "

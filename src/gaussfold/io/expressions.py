@@ -18,7 +18,7 @@ import polars as pl
 from gaussfold.core.notices import DataError
 from gaussfold.io.columns import as_numbers, as_text
 
-FUNCTIONS: dict[str, Callable[[Any], Any]] = {
+_FUNCTIONS: dict[str, Callable[[Any], Any]] = {
     "I": np.positive,
     **{name: getattr(np, name) for name in ("abs", "sqrt", "exp", "expm1", "sign", "floor")},
     **{name: getattr(np, name) for name in ("ceil", "log", "log2", "log10", "log1p")},
@@ -57,8 +57,8 @@ def check_function(name: str) -> None:
             f"{name}() depends on other rows, which would leak test rows into cross-validation; "
             f"{advice}. The models need no centring or scaling."
         )
-    if name not in FUNCTIONS:
-        raise DataError(f"A formula cannot call {name!r}; it can call C, {', '.join(FUNCTIONS)}.")
+    if name not in _FUNCTIONS:
+        raise DataError(f"A formula cannot call {name!r}; it can call C, {', '.join(_FUNCTIONS)}.")
 
 
 @lru_cache(maxsize=4096)
@@ -130,7 +130,7 @@ def evaluate(
                 a, b = value(left), value(right)
                 return np.where(np.isnan(a) | np.isnan(b), np.nan, _COMPARISONS[type(op)](a, b))
             case ast.Call(ast.Name(function), [argument]):
-                return FUNCTIONS[function](value(argument))
+                return _FUNCTIONS[function](value(argument))
         raise AssertionError("checked_tree lets nothing else through")
 
     with np.errstate(all="ignore"):

@@ -49,6 +49,7 @@ class Block:
                 columns=read if len(read) < self.width else None,
                 null_values={str(i): "NA" for i in numeric} if b"N" in self.data else None,
                 decimal_comma=decimal_comma,
+                truncate_ragged_lines=False,
             )
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
             return None
@@ -81,9 +82,10 @@ class Block:
 
     def empty_row_inside(self) -> int | None:
         """The line of the first row of bare delimiters that has data below it."""
-        bare = re.escape(self.delimiter).encode()
+        # In a table of one column, such a row is a blank line.
+        bare = re.escape(self.delimiter).encode() + b"+" if self.width > 1 else b'(?:"")?'
         body = self.data.rstrip(b' \t\r\n"' + self.delimiter.encode())
-        found = re.search(rb"(?m)^" + bare + rb"+\r?$", body)
+        found = re.search(rb"(?m)^" + bare + rb"\r?\n", body)
         return found and self.first_line + body.count(b"\n", 0, found.start())
 
     def _split_carefully(self, positions: list[int]) -> Fields:

@@ -14,7 +14,7 @@ from gaussfold.core.notices import DataError
 from gaussfold.io.expressions import check_function, checked_tree
 from gaussfold.io.names import NUMBER, WORD, Names
 
-MOST_TERMS = 50_000
+_MOST_TERMS = 50_000
 _CATEGORY_FUNCTIONS = ("C", "factor", "as.factor")
 _SYMBOL = re.compile(r"""\*\*|[<>=!]=|[-+*/:^()~<>,=.]|"[^"\\]*"|'[^'\\]*'""")
 _CALL = re.compile(r"(?:np\.|numpy\.)?([^\W\d][\w.]*)\s*\(")
@@ -194,15 +194,17 @@ def _expanded(summand: list[str | Factor], everything: list[Factor]) -> list[Ter
         size = _most_terms(ast.parse(" ".join(outline), mode="eval").body, len(everything))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         raise unreadable from None
-    if size > MOST_TERMS:
+    if size > _MOST_TERMS:
         raise DataError(f"{shown!r} expands to too many terms; name the interactions you need.")
 
+    import formulaic
     from formulaic.errors import FormulaicError
     from formulaic.parser import DefaultFormulaParser
 
     parser = DefaultFormulaParser(include_intercept=False, feature_flags=set())
     try:
-        terms = parser.get_terms(" ".join(map(spelled, summand))).root
+        text = " ".join(map(spelled, summand))
+        terms = formulaic.Formula(text, _parser=parser, _ordering="none")
     except (FormulaicError, RecursionError):
         raise unreadable from None
     factors = {key: factor for factor, key in keys.items()}
@@ -215,7 +217,7 @@ def _most_terms(node: ast.expr, dot: int) -> int:
         case ast.Name(name):
             return dot if name == "all" else 1
         case ast.BinOp(left, ast.Pow(), ast.Constant(int() as power)) if 1 <= power <= 20:
-            return min(int(_most_terms(left, dot) ** power), MOST_TERMS + 1)
+            return min(int(_most_terms(left, dot) ** power), _MOST_TERMS + 1)
         case ast.BinOp(left, ast.Add() | ast.Sub() | ast.Div(), right):
             return _most_terms(left, dot) + _most_terms(right, dot)
         case ast.BinOp(left, ast.Mult() | ast.MatMult() as op, right):

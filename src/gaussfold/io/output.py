@@ -16,6 +16,7 @@ from gaussfold.io.columns import is_category
 PathLike = str | os.PathLike[str]
 
 _FORMULA_START = r"^(\s*[-=+@]|[\t\r])"
+_BARE_SIGNS = r"^[-+/]+$"  # Common as labels, and there is nothing in them to run.
 _PLAIN_NUMBER = r"^\s*[-+]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?\s*$"
 
 
@@ -36,7 +37,7 @@ def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
 
 
 @contextmanager
-def atomic_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[BinaryIO]:
+def atomic_output(path: PathLike) -> Iterator[BinaryIO]:
     """A binary file that takes the place of `path` only once the block has succeeded.
 
     "-" is standard output.
@@ -45,7 +46,7 @@ def atomic_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[B
         yield sys.stdout.buffer
         return
     try:
-        check_output(path, inputs)
+        check_output(path)
         if Path(path).exists() and not Path(path).is_file():
             # A rename would replace a pipe or a device instead of writing to it.
             with Path(path).open("wb") as device:
@@ -69,12 +70,10 @@ def atomic_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[B
         raise DataError(f"{path} cannot be written: {error.strerror or error}.") from None
 
 
-def write_csv(
-    batches: Iterable[pl.DataFrame], path: PathLike, inputs: Iterable[PathLike] = ()
-) -> int:
+def write_csv(batches: Iterable[pl.DataFrame], path: PathLike) -> int:
     """Write batches as one UTF-8 CSV file, atomically. Returns the number of rows."""
     rows = 0
-    with atomic_output(path, inputs) as file:
+    with atomic_output(path) as file:
         for index, frame in enumerate(batches):
             if index == 0:
                 header = _inert(pl.Series(frame.columns)).to_frame().transpose()
@@ -88,5 +87,5 @@ def write_csv(
 def _inert(column: pl.Series) -> pl.Series:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
     text = column.cast(pl.String)
-    is_number = text.str.contains(_PLAIN_NUMBER).fill_null(True)
-    return text.zip_with(is_number, text.str.replace(_FORMULA_START, "'$1"))
+    harmless = text.str.contains(f"{_PLAIN_NUMBER}|{_BARE_SIGNS}").fill_null(True)
+    return text.zip_with(harmless, text.str.replace(_FORMULA_START, "'$1"))

@@ -17,11 +17,9 @@ from gaussfold.core.notices import DataError, warn
 from gaussfold.io.delimited import DelimitedTable
 from gaussfold.io.formats import ExcelTable, ParquetTable, read_statistics_file
 from gaussfold.io.options import ReadOptions
-from gaussfold.io.spellings import settle_spellings
+from gaussfold.io.spellings import MOST_LABELS, settle_spellings
 from gaussfold.io.table import FrameTable, StackedTable, Table
 from gaussfold.io.text_file import TextFile
-
-_MOST_LABELS = 1000  # A column with more values holds ids or free text.
 
 
 def read_table(
@@ -54,9 +52,11 @@ def read_table(
         dtype = column.dtype
         if dtype == pl.Null:
             frame.replace_column(index, column.cast(pl.Float64))
+        elif dtype.is_float():
+            frame.replace_column(index, column.fill_nan(None))
         elif dtype == pl.String and column.name not in table.exact:
             counts = column.drop_nulls().alias("label").value_counts()
-            if counts.height <= _MOST_LABELS:
+            if counts.height <= MOST_LABELS:
                 corrections, found = settle_spellings(column.name, dict(counts.rows()), merge=True)
                 notices += found
                 if corrections:

@@ -7,7 +7,9 @@ from collections.abc import Iterable, Mapping
 import polars as pl
 
 from gaussfold.core.notices import Notice, counted, listing
+from gaussfold.io.columns import as_text
 
+MOST_LABELS = 1000  # A column with more values holds ids or free text.
 _INVISIBLE = dict.fromkeys(map(ord, "\0\u00ad\u200b\u200e\u200f\ufeff"))
 
 
@@ -20,6 +22,16 @@ def _groups(labels: Iterable[str]) -> dict[str, list[str]]:
     groups = defaultdict(list)
     for label in labels:
         groups[_key(label)].append(label)
+    return groups
+
+
+def _by_value(labels: Iterable[str]) -> dict[str, list[str]]:
+    """A column that was read as numbers no longer shows whether it had 1, 1.0 or 01."""
+    texts = pl.Series(list(labels), dtype=pl.String)
+    numbers = texts.str.replace(",", ".").cast(pl.Float64, strict=False)
+    groups = defaultdict(list)
+    for value, label in zip(as_text(numbers), texts, strict=True):
+        groups[value].append(label)
     return groups
 
 
@@ -52,13 +64,14 @@ def settle_spellings(
     return corrections, notices
 
 
-def respelled(labels: pl.Series, known: Iterable[str]) -> pl.Series:
-    """Give each label its known spelling, where exactly one fits."""
-    groups = _groups(known)
+def respelled(column: pl.Series, known: Iterable[str]) -> pl.Series:
+    """The column as text, with each label in its known spelling where exactly one fits."""
+    labels, known = as_text(column), set(known)
+    groups = _by_value(known) if column.dtype.is_numeric() else _groups(known)
     corrections = {
         label: group[0]
         for label in labels.drop_nulls().unique()
-        if len(group := groups.get(_key(label), [])) == 1 and group[0] != label
+        if label not in known and len(group := groups.get(_key(label), [])) == 1
     }
     return labels.replace(corrections) if corrections else labels
 

@@ -13,14 +13,13 @@ from gaussfold.io.columns import as_numbers, as_text, is_category, is_quantity
 from gaussfold.io.design import Design, Label, factor_values
 from gaussfold.io.formula import Factor, Formula
 from gaussfold.io.names import NUMBER
-from gaussfold.io.spellings import settle_spellings
+from gaussfold.io.spellings import MOST_LABELS, settle_spellings
 from gaussfold.io.split import SplitRule, learn_split
 from gaussfold.io.table import Table
 
 # Given columns, yields the kept rows of each batch with their row numbers.
 Passes = Callable[[Sequence[str]], Iterable[tuple[pl.DataFrame, pl.Series]]]
 
-_MOST_LEVELS = 1000
 _MOST_IMPLIED_LEVELS = 50
 _MOST_CLASSES = 10_000
 _ROWS_TO_SPOT_IDS = 200
@@ -55,7 +54,7 @@ class Survey:
         self.notices: list[Notice] = []
         self._table, self._formula, self._passes = table, formula, passes
         self._factors = list(dict.fromkeys(factor for term in formula.terms for factor in term))
-        self._tallies = {f: _Tally(_MOST_LEVELS) for f in self._factors if self._is_categorical(f)}
+        self._tallies = {f: _Tally(MOST_LABELS) for f in self._factors if self._is_categorical(f)}
         self._left_out: dict[Factor, str] = {}
 
     def design(self, text: str, rule: SplitRule | None, keep_categories: bool) -> Design:
@@ -95,7 +94,7 @@ class Survey:
         for frame, rows in self._passes(columns):
             for factor, tally in self._tallies.items():
                 inputs = [frame[name] for name in factor.columns]
-                tally.add(factor_values(replace(factor, levels=()), inputs, rows))
+                tally.add(as_text(factor_values(replace(factor, levels=()), inputs, rows)))
             yield frame[response], rows
 
     def _classes(self) -> tuple[Label, ...]:
@@ -146,7 +145,7 @@ class Survey:
             return factor
         if tally.overflowed:
             raise DataError(
-                f"{factor.name!r} has over {_MOST_LEVELS:,} different values, too many for "
+                f"{factor.name!r} has over {MOST_LABELS:,} different values, too many for "
                 "categories; remove it from the formula."
             )
         levels = sorted(self._spellings(factor.name, tally))

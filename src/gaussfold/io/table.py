@@ -76,16 +76,16 @@ class Table(ABC):
         return DataError(f"There are no rows in {self.name}, only column names.")
 
     def note(self, notice: Notice) -> None:
-        add_once(self.notices, notice)
+        """Keep the first of the notices that every batch and every pass would repeat."""
+        if is_new(notice, self.notices):
+            self.notices.append(notice)
 
     @abstractmethod
     def _batches(self, columns: list[str], as_written: bool) -> Iterator[pl.DataFrame]: ...
 
 
-def add_once(notices: list[Notice], notice: Notice) -> None:
-    """Keep the first of the notices that every batch and every pass would repeat."""
-    if not any((old.code, old.columns) == (notice.code, notice.columns) for old in notices):
-        notices.append(notice)
+def is_new(notice: Notice, known: Iterable[Notice]) -> bool:
+    return not any((old.code, old.columns) == (notice.code, notice.columns) for old in known)
 
 
 def stacked(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:

@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, cast
 
+import chardet
+
 from gaussfold.core.notices import DataError
 
 _PEEK_BYTES = 1 << 16
@@ -48,9 +50,10 @@ class TextFile:
         with self._open() as stream:
             start = stream.read(_PEEK_BYTES)
             stream.seek(0)
+            # Decoding text that polars can take as it is would add a third to the reading time.
             usual_line_ends = b"\n" in start and not re.search(rb"\r[^\n]", start)
             if usual_line_ends and codecs.lookup(self.encoding).name in ("utf-8", "ascii"):
-                yield from iter(lambda: self._whole_lines(stream, size), b"")
+                yield from iter(lambda: stream.read(size) + stream.readline(), b"")
                 return
             with io.TextIOWrapper(stream, self.encoding) as text:
                 try:
@@ -58,19 +61,7 @@ class TextFile:
                 except UnicodeError:
                     raise self.undecodable() from None
 
-    def _whole_lines(self, stream: BinaryIO, size: int) -> bytes:
-        if self.gzipped:
-            return stream.read(size) + stream.readline()
-        # Finding the end first saves copying the block.
-        start = stream.tell()
-        stream.seek(start + size)
-        size += len(stream.readline())
-        stream.seek(start)
-        return stream.read(size)
-
     def _detect_encoding(self) -> str:
-        import chardet
-
         # Only lines beyond ASCII tell encodings apart, and the first may be the file's last.
         with self._open() as stream:
             sample = stream.readline(16 * _PEEK_BYTES)

@@ -1,12 +1,14 @@
 """Choosing rows with an SQL condition."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import polars as pl
 
-from gaussfold.core.notices import DataError
+from gaussfold.core.notices import DataError, Notice
+from gaussfold.io.columns import is_category
 from gaussfold.io.names import NUMBER, WORD, Names
+from gaussfold.io.spellings import MOST_LABELS, respelled
 
 # The condition is rebuilt from these alone. That rules out subqueries, which can read other files,
 # and aggregates, whose value would depend on the batch.
@@ -21,6 +23,8 @@ _FUNCTIONS = {
     *("STARTS_WITH", "ENDS_WITH", "REGEXP_LIKE", "COALESCE", "NULLIF", "GREATEST", "LEAST"),
     *("CAST", "DATE", "DATE_PART"),
 }
+_COMPARISONS = {"<", "<=", ">", ">=", "=", "==", "<>", "!="}
+_SEPARATORS = {"AND", "OR", "WHEN", "THEN", "ELSE", ","}
 _SYMBOL = re.compile(r"'(?:[^']|'')*'|<>|[<>=!]=|::|\|\||!?~\*?|[-+*/%<>=(),]")
 _QUOTED = re.compile(r'"([^"]*)"|`([^`]*)`')
 
@@ -33,10 +37,15 @@ class Where:
         self.columns: list[str] = []
         tokens = list(self._tokens(names))
         self._divides = "/" in tokens
+        self._literals = {t[1:-1].replace("''", "'") for t in tokens if t.startswith("'")}
         if not self.columns:
             raise self._error("it names no column; try something like \"age >= 18 AND sex = 'f'\"")
+        if _has_chained_comparison(tokens):
+            raise self._error("write a range as 'a > 1 AND a < 3', or as 'a BETWEEN 1 AND 3'")
         try:
             self._condition = pl.sql_expr(" ".join(tokens))
+            # polars takes a stray last word for the result's name, but not within brackets.
+            pl.sql_expr(f"({' '.join(tokens)})")
         except pl.exceptions.PolarsError as error:
             raise self._error(self._cause(error)) from None
 
@@ -61,6 +70,22 @@ class Where:
         if result.dtype not in (pl.Boolean, pl.Null):
             raise self._error('it must be true or false for each row, as in "age >= 18"')
         return result.cast(pl.Boolean).fill_null(False)
+
+    def near_misses(
+        self, frame: pl.DataFrame, keeps: pl.Series, exact: Collection[str]
+    ) -> Iterator[Notice]:
+        """Where a stray spelling, such as 'Male' under sex = 'male', decides a row's fate."""
+        for name in self.columns if self._literals else ():
+            column = frame[name]
+            if name in exact or not is_category(column.dtype) or column.n_unique() > MOST_LABELS:
+                continue
+            alike = self.keeps(frame.with_columns(respelled(column, self._literals)))
+            if len(strays := column.filter(alike != keeps)):
+                message = (
+                    f"In column {name!r}, {strays[0]!r} is spelled almost like a value in the "
+                    "condition, and does not match it; to match both, list them with IN."
+                )
+                yield Notice("where_spelling", message, columns=(name,))
 
     def _tokens(self, names: Names) -> Iterator[str]:
         text, at, previous = self.text.strip(), 0, ""
@@ -121,3 +146,20 @@ class Where:
 
     def _error(self, cause: str) -> DataError:
         return DataError(f"The condition {self.text!r} cannot be used: {cause}.")
+
+
+def _has_chained_comparison(tokens: list[str]) -> bool:
+    """polars reads 1 < a < 3 as (1 < a) < 3, which is true of every row."""
+    compared = [False]  # One for each open bracket.
+    for token in tokens:
+        if token in ("(", "CASE"):
+            compared.append(False)
+        elif token in (")", "END") and len(compared) > 1:
+            compared.pop()
+        elif token in _SEPARATORS:
+            compared[-1] = False
+        elif token in _COMPARISONS:
+            if compared[-1]:
+                return True
+            compared[-1] = True
+    return False
