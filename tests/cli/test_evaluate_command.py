@@ -124,6 +124,31 @@ def test_naive_bayes_keeps_categories_also_in_compare():
     assert compared["LDA"]["log_loss"] == record("evaluate", *words)["log_loss"]
 
 
+def test_compare_on_a_test_table_gives_what_evaluate_does(tmp_path):
+    penguins = gf.read_table(PENGUINS)
+    for name, rows in penguins.group_by(pl.col("year") == 2009):
+        rows.write_csv(tmp_path / ("test.csv" if name[0] else "train.csv"))
+    words = [tmp_path / "train.csv", "species ~ island + sex + bill_length_mm", "--seed", "3"]
+    words += ["--test", tmp_path / "test.csv", "--priors", "equal", "--cv", "3"]
+    found = record("compare", *words, "--report", tmp_path / "r.html")
+    assert found["test_data"]["rows_kept"] == 120
+    assert list(found["models"]) == list(gf.compare(*example("iris"), cv=2).results)
+    kinds = ["lda", "qda", "naive-bayes", "diagonal-lda", "rda"]
+    for name, kind in zip(found["models"], kinds, strict=True):
+        alone = record("evaluate", *words, "--model", kind)
+        assert found["models"][name] == {key: alone[key] for key in found["models"][name]}
+        assert found["cross_validation"]["models"][name] == alone["cross_validation"]
+    assert "Model: naive Bayes" in (tmp_path / "r.html").read_text()
+    assert "cross_validation" not in record("compare", *words[:-2])
+
+
+def test_stepwise_with_at_most_so_many_features():
+    found = record("evaluate", IRIS, "Species ~ .", "--stepwise", "--max-features", 2, "--cv", 5)
+    expected = gf.cross_validate(gf.Stepwise(max_features=2), *example("iris"), cv=5)
+    assert found["model"]["features"] == ["Sepal.Width", "Petal.Length"]
+    assert found["log_loss"] == pytest.approx(expected.log_loss, rel=1e-9)
+
+
 def test_extras():
     flags = ["--permutations", "19", "--scoring", "balanced-accuracy", "--canonical", "--box-m"]
     found = record("evaluate", IRIS, "Species ~ .", *flags)

@@ -4,6 +4,8 @@ import os
 import shlex
 import shutil
 import signal
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -52,6 +54,10 @@ def in_scratch_folder(tmp_path, monkeypatch):
         ("evaluate a.csv Species~. --report none/r.html", "There is no folder none"),
         ("evaluate a.csv Species~. --test b.csv --predictions ./b.csv", "also an input"),
         ("evaluate a.csv Species~. --report x --predictions x", "Two outputs"),
+        ("evaluate a.csv Species~. --max-features 2", "--max-features needs --stepwise"),
+        ("compare a.csv Species~. --cv none", "cannot rank models"),
+        ("compare a.csv Species~. --test ./a.csv", "some test rows are training rows"),
+        ("compare a.csv Species~. --test b.csv --report b.csv", "also an input"),
         ("compare a.csv Species~. --report a.csv", "also an input"),
         ("fit *.csv Species~. -o b.csv", "also an input"),
         ("fit a.csv --like m -o m", "also an input"),
@@ -97,6 +103,27 @@ def test_help_loads_no_numerical_library():
         loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
         assert not loaded & {"numpy", "scipy", "polars", "sklearn", "matplotlib", "pandas"}
     assert all(command.__doc__[:20] in run(command.__name__.lower(), "-h") for command in COMMANDS)
+
+
+def test_no_command_on_tables_loads_scikit_learn():
+    lines = [
+        "fit a.csv Species~. --model rda --stepwise -o tuned",
+        "fit b.csv --like m -o n",
+        "merge m n -o both",
+        "show tuned",
+        "predict tuned a.csv -o p.csv",
+        "simulate --mean 0 --mean 1 -o s.csv --save s",
+        "evaluate a.csv Species~.",
+        "compare a.csv Species~. --cv 2",
+    ]
+    script = (
+        "import sys; from gaussfold.cli import main\n"
+        "for line in sys.argv[1:]:\n"
+        "    assert main(line.split()) == 0\n"
+        "    assert not {'sklearn', 'pandas', 'scipy.stats'} & set(sys.modules), line"
+    )
+    done = subprocess.run([sys.executable, "-c", script, *lines], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
 
 
 def test_a_plain_terminal_and_standard_input_without_needless_imports():

@@ -44,6 +44,14 @@ def test_predict_gives_each_row_in_order(flags, model):
     assert_allclose(posteriors(rows), model.predict_proba(X), atol=1e-12)
 
 
+def test_fit_writes_the_file_that_the_library_writes(tmp_path):
+    run("fit", PENGUINS, FORMULA, "--stepwise", "-o", "m")
+    design = gf.model_design(PENGUINS, FORMULA)
+    gf.save(gf.Stepwise(gf.LDA()).fit(*gf.model_frame(PENGUINS, design)), "library", design)
+    assert (tmp_path / "m").read_bytes() == (tmp_path / "library").read_bytes()
+    assert type(gf.load("m").estimator) is gf.LDA
+
+
 def test_typicality_rejection_and_other_priors():
     run("fit", PLANE, "class ~ .", "-o", "m")
     new = pl.DataFrame({"x": [0.5, 40], "y": [1.5, 40]})

@@ -145,3 +145,13 @@ def test_what_cannot_be_saved(again):
     tuned = gf.RDACV(cv=KFold(3)).fit(X, y)
     with pytest.warns(gf.GaussfoldWarning, match="cv is not saved"):
         assert again(tuned).pooling_ == tuned.pooling_
+
+
+def test_a_subclass_is_refused_also_within_stepwise(tmp_path):
+    class Mine(gf.LDA):
+        pass
+
+    for model in (Mine(), gf.Stepwise(Mine())):
+        with pytest.raises(gf.DataError, match="got Mine"):
+            gf.save(model.fit(*blobs()), tmp_path / "model")
+    assert not list(tmp_path.iterdir())

@@ -18,6 +18,7 @@ import typer
 from gaussfold import __version__
 from gaussfold.cli import terminal
 from gaussfold.cli.commands import COMMANDS
+from gaussfold.cli.wording import in_flags
 from gaussfold.core.notices import DataError, GaussfoldWarning
 
 _FAILED, _INTERRUPTED = 1, 130
@@ -100,7 +101,7 @@ def main(words: Sequence[str] | None = None) -> int:
     except typer.TyperException as error:
         return terminal.fail(f"{error.format_message().rstrip('.')} (see --help).", error.exit_code)
     except DataError as error:
-        return terminal.fail(terminal.in_flags(str(error)), _FAILED)
+        return terminal.fail(in_flags(str(error)), _FAILED)
     except MemoryError:
         return terminal.fail("Out of memory; use --stream, or fewer rows or features.", _FAILED)
     except OSError as error:

@@ -10,7 +10,6 @@ from gaussfold.cli.flags import (
     Conventions,
     Decisions,
     File,
-    Folds,
     Formula,
     Ids,
     Json,
@@ -22,9 +21,9 @@ from gaussfold.cli.flags import (
     Rows,
     Scale,
     Seed,
+    Testing,
     model_flag,
     output_flag,
-    scoring_flag,
 )
 
 _Csv = Annotated[
@@ -34,18 +33,11 @@ _Saved = Annotated[str, output_flag("The model file to write.", "-o", "--output"
 
 
 @dataclass(kw_only=True)
-class Evaluate(Scale, Rows, Permuting, Modelling):
+class Evaluate(Scale, Testing, Permuting, Modelling):
     """Fit a model, and score it by exact cross-validation or on a test table."""
 
     file: File
     formula: Formula
-    test: Annotated[str | None, scoring_flag("Score the model on this table.", metavar="FILE")] = (
-        None
-    )
-    test_where: Annotated[
-        str | None,
-        scoring_flag("The test rows, in --test or else in FILE. Default: --where.", metavar="SQL"),
-    ] = None
     canonical: Annotated[bool, output_flag("Add the canonical analysis.", "--canonical")] = False
     box_m: Annotated[bool, output_flag("Add Box's test of equal covariances.", "--box-m")] = False
     predictions: Annotated[
@@ -57,8 +49,8 @@ class Evaluate(Scale, Rows, Permuting, Modelling):
 
 
 @dataclass(kw_only=True)
-class Compare(Rows, Folds, Conventions):
-    """Cross-validate LDA, QDA, naive Bayes, diagonal LDA and tuned RDA on the same folds."""
+class Compare(Testing, Conventions):
+    """Score LDA, QDA, naive Bayes, diagonal LDA and tuned RDA on the same folds or test rows."""
 
     file: File
     formula: Formula

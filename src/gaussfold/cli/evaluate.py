@@ -1,28 +1,25 @@
 """`gaussfold evaluate`."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
 from gaussfold.analysis.box_m import box_m
 from gaussfold.analysis.canonical import canonical
-from gaussfold.cli import models, steps
+from gaussfold.cli import held_out, models, steps
 from gaussfold.cli.commands import Evaluate
 from gaussfold.cli.flags import Kind
 from gaussfold.cli.source import Source, check_outputs, design_heading, design_record, table_from
 from gaussfold.cli.tables import class_columns, label_column, side_by_side
 from gaussfold.cli.terminal import Outcome
 from gaussfold.core.display import Part
-from gaussfold.core.notices import DataError, Notice, counted
+from gaussfold.core.notices import counted
 from gaussfold.core.posterior import probabilities
 from gaussfold.evaluation.result import Predictions
 from gaussfold.evaluation.scores import Scores
 from gaussfold.io.batch import Batch
 from gaussfold.io.output import write_csv
-from gaussfold.io.table import Table
-from gaussfold.io.where import Where
 
 _OPTIMISTIC = (
     "These scores are optimistic, because the model has seen rows that it is scored on; they get "
@@ -33,10 +30,9 @@ _OPTIMISTIC = (
 def run(flags: Evaluate, command: str) -> Outcome:
     _check(flags)
     table = table_from(flags.file, flags)
-    test_file = flags.test or flags.file
-    test_table = table if test_file == flags.file else table_from(test_file, flags)
+    test_table = held_out.table_for(flags, flags.file, table)
     check_outputs([flags.predictions, flags.report], [*table.paths, *test_table.paths])
-    tested = flags.test is not None or flags.test_where is not None
+    tested = flags.tested
     source = training = Source(
         table,
         flags.formula,
@@ -53,8 +49,8 @@ def run(flags: Evaluate, command: str) -> Outcome:
     if not tested:
         result = steps.validated(model, training, flags, positive, flags.seed)
     else:
-        source = _test_source(test_table, training, flags)
-        method = steps.TRAINING_ROWS if _overlap(source, training) else "test set"
+        source = held_out.source_for(test_table, training, flags, flags.ids)
+        method = steps.TRAINING_ROWS if held_out.overlaps(source, training) else "test set"
         result = steps.scored(steps.fitted(model, training), source, positive, method)
         if flags.folds(default=None) is not None:
             extras["cross_validation"] = steps.validated(
@@ -112,58 +108,18 @@ def _step_needing_all_rows(flags: Evaluate) -> str | None:
     return next((name for name in asked if asked[name]), models.step_needing_all_rows(flags))
 
 
-def _test_source(table: Table, training: Source, flags: Evaluate) -> Source:
-    """The test rows, coded with the training rows' levels and cuts."""
-    where, notices = flags.test_where or flags.where, []
-    if flags.test_where is None and where is not None and not _any_row_meets(table, where):
-        message = (
-            f"No row of {table.name} meets --where, so that chose only the training rows and all "
-            "test rows are scored; --test-where chooses among them."
-        )
-        where, notices = None, [Notice("test_not_filtered", message)]
-    weights, groups = (
-        name if name is not None and table.names.candidates(name) else None
-        for name in (flags.weights, flags.groups)
-    )
-    rows = replace(flags, where=where, split=None, weights=weights)
-    try:
-        source = Source(table, training.design, rows, groups=groups, ids=flags.ids)
-    except DataError as error:
-        raise DataError(f"In the test table: {error}") from None
-    for notice in notices:
-        source.dataset.note(notice)
-    return source
-
-
-def _any_row_meets(table: Table, text: str) -> bool:
-    try:
-        where = Where(text, table.names)
-    except DataError:  # The training table took the condition, so this one lacks its columns.
-        return False
-    return any(where.keeps(frame).any() for frame in table.batches(where.columns))
-
-
-def _overlap(test: Source, training: Source) -> bool:
-    """Whether the model has seen some of the test rows, as far as the files' names show."""
-    files = [{path.resolve() for path in one.dataset.table.paths} for one in (test, training)]
-    both = " AND ".join(f"({one.where})" for one in (test, training) if one.where is not None)
-    return bool(files[0] & files[1]) and (not both or _any_row_meets(test.dataset.table, both))
-
-
 def _analyses(model: Any, source: Source, flags: Evaluate) -> dict[str, Any]:
     """The extra results that the flags ask for, by their keys in the JSON."""
     extras: dict[str, Any] = {}
     if flags.permutations is not None:
         extras["permutation_test"] = steps.permuted(model, source, flags, flags.seed)
     if flags.canonical or flags.box_m:
-        with source.whole() as rows:
-            X = source.recoded(keep_categories=False)
+        with source.whole(keep_categories=False) as rows:
             if flags.canonical:
-                extras["canonical"] = canonical(
-                    X, rows.y, rows.weights, priors=model._options().priors
-                )
+                priors = model._options().priors
+                extras["canonical"] = canonical(rows.X, rows.y, rows.weights, priors=priors)
             if flags.box_m:
-                extras["box_m"] = box_m(X, rows.y, rows.weights)
+                extras["box_m"] = box_m(rows.X, rows.y, rows.weights)
     return extras
 
 

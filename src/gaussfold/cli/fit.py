@@ -10,7 +10,7 @@ from gaussfold.cli.source import Source, check_outputs, table_from
 from gaussfold.cli.terminal import Outcome
 from gaussfold.core.notices import DataError
 from gaussfold.io.design import Design
-from gaussfold.io.model_file import load, save
+from gaussfold.io.model_file import load_bare, save
 
 
 def run(flags: Fit, command: str) -> Outcome:
@@ -26,7 +26,7 @@ def run(flags: Fit, command: str) -> Outcome:
         keep_categories=keep_categories,
         needs_all_rows=models.step_needing_all_rows(flags),
     )
-    model = steps.fitted(models.estimator(flags, source.design.classes, to_save=True), source)
+    model = steps.fitted(models.estimator(flags, source.design.classes), source)
     save(model, flags.out, source.design)
 
     outcome = described(model, source.design, flags.json)
@@ -45,7 +45,7 @@ def _formula(flags: Fit, keep_categories: bool) -> str | Design:
         return flags.formula
     if flags.formula is not None or flags.split is not None:
         raise DataError("--like brings its own formula and split; leave those out.")
-    design: Design | None = load(flags.like).design_
+    design: Design | None = load_bare(flags.like).design_
     if design is None:
         raise DataError(f"{flags.like} was saved without a formula; give one instead of --like.")
     return replace(design, keep_categories=keep_categories)

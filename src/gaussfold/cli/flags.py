@@ -143,6 +143,9 @@ class Modelling(Conventions):
     stepwise: Annotated[
         bool, model_flag("Select features by Wilks' lambda first.", "--stepwise")
     ] = False
+    max_features: Annotated[
+        int | None, model_flag("For --stepwise: select at most this many.", min=1, metavar="N")
+    ] = None
 
 
 @dataclass(kw_only=True)
@@ -171,6 +174,19 @@ class Folds:
         if text not in ("loo", "none"):
             raise DataError(f"--cv takes loo, none or a number of folds from 2; got {self.cv!r}.")
         return None if text == "none" else text
+
+
+@dataclass(kw_only=True)
+class Testing(Rows, Folds):
+    test: Annotated[str | None, scoring_flag("Score on this table.", metavar="FILE")] = None
+    test_where: Annotated[
+        str | None,
+        scoring_flag("The test rows, in --test or else in FILE. Default: --where.", metavar="SQL"),
+    ] = None
+
+    @property
+    def tested(self) -> bool:
+        return self.test is not None or self.test_where is not None
 
 
 @dataclass(kw_only=True)

@@ -10,7 +10,7 @@ from gaussfold.cli.source import check_outputs
 from gaussfold.cli.terminal import Outcome
 from gaussfold.core.notices import DataError, Notice
 from gaussfold.estimators.plain import PlainClassifier
-from gaussfold.io.model_file import load, save
+from gaussfold.io.model_file import load_bare, save
 
 
 def run(flags: Merge, command: str) -> Outcome:
@@ -43,7 +43,7 @@ def run(flags: Merge, command: str) -> Outcome:
 
 
 def _mergeable(path: str) -> PlainClassifier:
-    model = load(path)
+    model = load_bare(path)
     if not isinstance(model, PlainClassifier):
         raise DataError(
             f"{path} was tuned or selected on its own rows, so it cannot be merged; "

@@ -2,10 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import combinations
-from types import SimpleNamespace
 from typing import Any
 
-import gaussfold
 from gaussfold.analysis.stepwise import Stepwise
 from gaussfold.cli import values
 from gaussfold.cli.flags import Conventions, Decisions, Kind, Modelling
@@ -16,9 +14,6 @@ from gaussfold.estimators.base import GaussianClassifier
 from gaussfold.estimators.models import LDA, QDA, RDA, NaiveBayes
 from gaussfold.evaluation.tuning import RDACV
 
-_BARE = SimpleNamespace(
-    LDA=LDA, QDA=QDA, NaiveBayes=NaiveBayes, RDA=RDA, RDACV=RDACV, Stepwise=Stepwise
-)
 _MOST_FEATURES_IN_CONIC = 4
 _MOST_NUMBERS_IN_JSON = 100_000
 _APPLIES_TO = {
@@ -32,15 +27,17 @@ def check_model_flags(flags: Modelling) -> None:
     for name, kinds in _APPLIES_TO.items():
         if getattr(flags, name) is not None and flags.model not in kinds:
             raise DataError(f"--{name} needs --model {' or '.join(kinds)}, not {flags.model}.")
-    if _shrinkage(flags) == "auto" and _is_tuned(flags):
+    if flags.max_features is not None and not flags.stepwise:
+        raise DataError("--max-features needs --stepwise.")
+    if _shrinkage(flags) == "auto" and is_tuned(flags):
         raise DataError("--shrinkage auto needs --pooling; without both, rda tunes the two.")
 
 
 def step_needing_all_rows(flags: Modelling) -> str | None:
-    return "--stepwise" if flags.stepwise else "Tuning rda" if _is_tuned(flags) else None
+    return "--stepwise" if flags.stepwise else "Tuning rda" if is_tuned(flags) else None
 
 
-def _is_tuned(flags: Modelling) -> bool:
+def is_tuned(flags: Modelling) -> bool:
     return flags.model is Kind.RDA and flags.pooling is None
 
 
@@ -52,34 +49,28 @@ def _shrinkage(flags: Modelling) -> Any:
     return share
 
 
-def shared_options(flags: Conventions, classes: Sequence[Any]) -> dict[str, Any]:
+def _shared_options(flags: Conventions, classes: Sequence[Any]) -> dict[str, Any]:
     conventions = {"covariance": flags.covariance.value, "strict": flags.strict}
     return conventions | values.decisions(flags, classes)
 
 
-def estimator(
-    flags: Modelling, classes: Sequence[Any], to_save: bool = False
-) -> GaussianClassifier:
-    """Only a model that will be saved needs scikit-learn, which is slow to load."""
-    kinds: Any = gaussfold if to_save else _BARE
-    options, shrinkage = shared_options(flags, classes), _shrinkage(flags)
+def estimator(flags: Modelling, classes: Sequence[Any]) -> GaussianClassifier:
+    """The model without scikit-learn's protocol, which is slow to import."""
+    options, shrinkage = _shared_options(flags, classes), _shrinkage(flags)
     model: GaussianClassifier
     if flags.model is Kind.NAIVE_BAYES:
-        model = kinds.NaiveBayes(**options)
+        model = NaiveBayes(**options)
     elif flags.model is Kind.QDA:
-        model = kinds.QDA(shrinkage, **options)
+        model = QDA(shrinkage, **options)
     elif flags.model is not Kind.RDA:
-        model = kinds.LDA(
-            shrinkage if flags.model is Kind.LDA else 1.0, flags.components, **options
-        )
+        model = LDA(shrinkage if flags.model is Kind.LDA else 1.0, flags.components, **options)
     elif flags.pooling is not None:
-        model = kinds.RDA(flags.pooling, shrinkage, **options)
+        model = RDA(flags.pooling, shrinkage, **options)
     else:
         options |= {} if shrinkage is None else {"shrinkages": [shrinkage]}
-        model = kinds.RDACV(random_state=flags.seed, **options)
+        model = RDACV(random_state=flags.seed, **options)
     model._options()  # Faulty options should not wait for a pass over the file.
-    selecting: GaussianClassifier = kinds.Stepwise(model)
-    return selecting if flags.stepwise else model
+    return Stepwise(model, max_features=flags.max_features) if flags.stepwise else model
 
 
 def redecided(model: GaussianClassifier, flags: Decisions) -> GaussianClassifier:

@@ -17,7 +17,7 @@ from gaussfold.cli.terminal import Outcome
 from gaussfold.core.display import printable
 from gaussfold.core.notices import DataError, Notice
 from gaussfold.estimators.base import GaussianClassifier
-from gaussfold.io.model_file import load
+from gaussfold.io.model_file import load_bare
 from gaussfold.io.names import Names
 from gaussfold.io.output import atomic_output
 
@@ -31,7 +31,7 @@ def run(flags: Plot, command: str) -> Outcome:
     _check(flags, file_format)
     table = table_from(flags.file, flags)
     check_outputs([flags.out], [*table.paths, *filter(None, [flags.saved])])
-    saved = None if flags.saved is None else models.redecided(load(flags.saved), flags)
+    saved = None if flags.saved is None else models.redecided(load_bare(flags.saved), flags)
     keep_categories = bool(saved._tally.categories) if saved else flags.model is Kind.NAIVE_BAYES
     source = Source(
         table,
@@ -65,8 +65,7 @@ def _check(flags: Plot, file_format: str) -> None:
     flags.folds()
     if flags.kind is Figure.PERMUTATIONS:
         steps.check_permutable(flags, flags.weights)
-    tuned = flags.model is Kind.RDA and flags.pooling is None
-    if flags.kind is Figure.SURFACE and not (tuned or flags.saved):
+    if flags.kind is Figure.SURFACE and not (models.is_tuned(flags) or flags.saved):
         raise DataError("--kind surface needs --model rda, without --pooling.")
     if flags.features and flags.kind not in (Figure.PAIRS, Figure.DENSITIES):
         raise DataError("--feature needs --kind pairs or densities; else change the formula.")

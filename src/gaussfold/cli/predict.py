@@ -15,14 +15,14 @@ from gaussfold.core.notices import Notice, counted
 from gaussfold.core.posterior import decide, probabilities
 from gaussfold.estimators.partitions import Part
 from gaussfold.io.dataset import Dataset
-from gaussfold.io.model_file import load
+from gaussfold.io.model_file import load_bare
 from gaussfold.io.output import check_output, write_csv
 from gaussfold.io.parts import BatchParts, Roles
 from gaussfold.io.plain_design import with_design
 
 
 def run(flags: Predict, command: str) -> Outcome:
-    model = models.redecided(load(flags.model), flags)
+    model = models.redecided(load_bare(flags.model), flags)
     table = table_from(flags.file, flags)
     if flags.out != "-":
         check_output(flags.out, [flags.model, *table.paths])

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from gaussfold.cli.source import Source
-from gaussfold.cli.terminal import worded
+from gaussfold.cli.wording import worded
 from gaussfold.core.notices import Notice
+from gaussfold.evaluation.comparison import Comparison
 from gaussfold.report import write_report
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 20_000, 4_000_000
@@ -27,13 +28,18 @@ def write_report_of(
     else:
         batch = source.batch
     names = batch.carried.to_series() if batch.carried.width else batch.rows
+    features, results = batch.features, [result]
+    if isinstance(result, Comparison):
+        # Each model picks its own columns by name: naive Bayes the categories, the others dummies.
+        features = features.with_columns(source.recoded(keep_categories=True).get_columns())
+        results = list(result.results.values())
     # The page lists the result's own notices, which would otherwise repeat these in other words.
-    for one in getattr(result, "results", {"": result}).values():
+    for one in results:
         one.notices = worded(one.notices)
     write_report(
         path,
         result,
-        batch.features,
+        features,
         batch.labels,
         data=heading,
         row_names=names,

@@ -6,11 +6,11 @@ from gaussfold.cli.source import design_heading, design_record
 from gaussfold.cli.terminal import Outcome
 from gaussfold.estimators.base import GaussianClassifier
 from gaussfold.io.design import Design
-from gaussfold.io.model_file import load
+from gaussfold.io.model_file import load_bare
 
 
 def run(flags: Show, command: str) -> Outcome:
-    model = load(flags.model)
+    model = load_bare(flags.model)
     return described(model, model.design_, flags.json, flags.boundaries)
 
 

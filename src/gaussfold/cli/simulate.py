@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gaussfold.classifiers import QDA
 from gaussfold.cli import values
 from gaussfold.cli.commands import Simulate
 from gaussfold.cli.source import check_outputs
@@ -16,7 +15,8 @@ from gaussfold.core.backend import Host
 from gaussfold.core.notices import DataError, counted
 from gaussfold.estimators.base import GaussianClassifier
 from gaussfold.estimators.labels import positions_in
-from gaussfold.io.model_file import load, save
+from gaussfold.estimators.models import QDA
+from gaussfold.io.model_file import load_bare, save
 from gaussfold.io.output import write_csv
 
 _BATCH_CELLS = 2_000_000
@@ -30,7 +30,7 @@ def run(flags: Simulate, command: str) -> Outcome:
     elif flags.means or flags.covariances or flags.classes or flags.features:
         raise DataError("Give either a model file or --mean and its companions, not both.")
     else:
-        model = load(flags.model)
+        model = load_bare(flags.model)
         classes = model.classes_.tolist()
     if flags.priors is not None:
         priors = values.priors(flags.priors, classes)

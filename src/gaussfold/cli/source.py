@@ -104,13 +104,18 @@ class Source:
         return self.dataset.read()
 
     @contextmanager
-    def whole(self) -> Iterator[Part]:
-        """All the kept rows, within a block whose errors name the table's own rows."""
+    def whole(self, keep_categories: bool | None = None) -> Iterator[Part]:
+        """All the kept rows, within a block whose errors name the table's own rows.
+
+        `keep_categories` overrides the design: categories as they are, or as dummies.
+        """
         with naming_rows(self.batch.rows, self.dataset.table.name):
-            yield self.roles.part(self.batch)
+            rows = self.roles.part(self.batch)
+            if keep_categories is not None:
+                rows = replace(rows, X=self.recoded(keep_categories))
+            yield rows
 
     def recoded(self, keep_categories: bool) -> pl.DataFrame:
-        """The features of all kept rows, with categories as they are or as dummies."""
         design = replace(self.design, keep_categories=keep_categories)
         if design.feature_names == self.design.feature_names:
             return self.batch.features

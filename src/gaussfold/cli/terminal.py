@@ -4,45 +4,16 @@ import codecs
 import io
 import json
 import math
-import re
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
+from gaussfold.cli.wording import in_flags, worded
 from gaussfold.core.display import Part, as_text, paragraph, printable
 from gaussfold.core.notices import Notice
 
 _IN_ASCII = {"−": "-", "×": "x", "²": "^2", "χ": "chi"}
-
-# The library's messages name Python's arguments and classes.
-_IN_FLAGS = {
-    r"the missing and categorical options": "--missing and --categorical",
-    r"the delimiter or header row option": "--delimiter or --header-row",
-    r"the header row option": "--header-row",
-    r"the (decimal|encoding|sheet|missing|categorical|text) option": r"--\1",
-    r"set split, for example to 'median'": "use --split, as in --split median",
-    r"set shrinkage=0": "use --shrinkage 0",
-    r"Leave shrinkage and strict at their defaults, set shrinkage": (
-        "Leave out --shrinkage and --strict, set --shrinkage"
-    ),
-    r"Turn strict off": "Leave out --strict",
-    r"\bstrict allows": "--strict allows",
-    r"NaiveBayes or LDA\(shrinkage=1\)": "--model naive-bayes or diagonal-lda",
-    r"Use RDA, or add shrinkage": "Give --pooling",
-    r"use LDA, or": "use --model lda, or",
-    r"Choose two, or use (.*)\.$": "Name two in the formula, or use --kind pairs or canonical.",
-    r"([Uu]se) (pairs|confusion or roc)\.$": r"\1 --kind \2.",
-    r'Use "loo"': "Use --cv loo",
-    r"Use costs": "Use --costs",
-    r"threshold and costs both": "--threshold and --costs both",
-    r"as missing \(NaN\)": "as missing (NA)",
-    r"^sample_weight is nan": "The weight is missing",
-    r"^sample_weight is": "The weight is",
-    r"^groups is": "The group is",
-    r"^n_components": "--components",
-    r"^(priors|costs|threshold|pooling|positive|probability|reject) (?=must|has|n)": r"--\1 ",
-}
 
 
 @dataclass
@@ -54,18 +25,6 @@ class Outcome:
     body: list[Part] = field(default_factory=list)
     record: dict[str, Any] | None = None
     aside: bool = False  # The command's product is a file or standard output, so talk on stderr.
-
-
-def in_flags(message: str) -> str:
-    for python, flag in _IN_FLAGS.items():
-        message = re.sub(python, flag, message)
-    return message
-
-
-def worded(notices: Sequence[Notice]) -> list[Notice]:
-    """Each notice once, in the command line's terms."""
-    by_message = {in_flags(notice.message): notice for notice in notices}
-    return [replace(notice, message=message) for message, notice in by_message.items()]
 
 
 def show(outcome: Outcome, warned: Sequence[str] = ()) -> None:

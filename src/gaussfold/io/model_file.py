@@ -1,24 +1,28 @@
 """`save` and `load`. A model file holds data only: loading or using one never runs code from it."""
 
+import inspect
 import json
 import zipfile
+from collections.abc import Mapping
 from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+import gaussfold
 from gaussfold import __version__
-from gaussfold.classifiers import LDA, QDA, RDA, RDACV, NaiveBayes, Stepwise
+from gaussfold.analysis.stepwise import Stepwise
 from gaussfold.core.backend import Host
 from gaussfold.core.display import Table
 from gaussfold.core.notices import DataError, Notice, listing, warn
 from gaussfold.estimators.base import GaussianClassifier
 from gaussfold.estimators.fitted import Fitted
 from gaussfold.estimators.labels import is_instance
+from gaussfold.estimators.models import LDA, QDA, RDA, NaiveBayes
 from gaussfold.estimators.options import Options
 from gaussfold.estimators.tally import Tally
-from gaussfold.evaluation.tuning import Surface
+from gaussfold.evaluation.tuning import RDACV, Surface
 from gaussfold.io.archive import Archive, expect, write_archive
 from gaussfold.io.design import Design
 from gaussfold.io.output import PathLike, atomic_output
@@ -35,8 +39,7 @@ def save(model: GaussianClassifier, path: PathLike, design: Design | None = None
 
     `design`, from `model_design`, lets the model code raw tables; it comes back as `design_`.
     """
-    if type(model) not in _KINDS.values():
-        raise DataError(f"save takes a fitted {', '.join(_KINDS)}; got {type(model).__name__}.")
+    _kind_of(model)
     tally, fitted = model._tally, model._fitted
     design = model.design_ if design is None else design
     if design is not None:
@@ -62,6 +65,15 @@ def save(model: GaussianClassifier, path: PathLike, design: Design | None = None
 
 def load(path: PathLike) -> Any:
     """The model that `save` wrote. A damaged, foreign or newer file raises `DataError`."""
+    return _load(path, {name: getattr(gaussfold, name) for name in _KINDS})
+
+
+def load_bare(path: PathLike) -> GaussianClassifier:
+    """The model without scikit-learn's protocol, which is slow to import."""
+    return _load(path, _KINDS)
+
+
+def _load(path: PathLike, kinds: Mapping[str, type]) -> GaussianClassifier:
     try:
         file = Path(path).open("rb")  # noqa: SIM115 - errors in reading get another message.
     except OSError as error:
@@ -81,7 +93,7 @@ def load(path: PathLike) -> Any:
                     f"{path} is a version {record['version']} model file, and gaussfold "
                     f"{__version__} reads up to version {VERSION}; install a newer gaussfold."
                 )
-            return _restore(record, archive)
+            return _restore(record, archive, kinds)
     except _RefusedError as error:
         raise DataError(str(error)) from None
     except Exception as error:  # Damage can surface as almost anything in zipfile, json or NumPy.
@@ -114,11 +126,20 @@ def _check_design(design: Design, tally: Tally) -> None:
         )
 
 
+def _kind_of(model: object) -> str:
+    """A subclass is refused, because it would not come back as itself."""
+    kind, name = type(model), type(model).__name__
+    if name not in _KINDS or not (kind is _KINDS[name] or kind is getattr(gaussfold, name)):
+        raise DataError(f"save takes a fitted {', '.join(_KINDS)}; got {name}.")
+    return name
+
+
 def _store_estimator(model: Any, classes: Host) -> dict[str, Any]:
-    arguments = model.get_params(deep=False)
+    names = sorted(inspect.signature(type(model)).parameters)
+    arguments = {name: getattr(model, name) for name in names}
     inner = arguments.pop("estimator", None)
     return {
-        "kind": type(model).__name__,
+        "kind": _kind_of(model),
         "arguments": _store_arguments(arguments, classes),
         "inner": inner and _store_estimator(inner, classes),
     }
@@ -141,8 +162,10 @@ def _store_arguments(arguments: dict[str, Any], classes: Host) -> dict[str, Any]
     return record
 
 
-def _restore(record: dict[str, Any], archive: Archive) -> GaussianClassifier:
-    model = _restore_estimator(record["estimator"])
+def _restore(
+    record: dict[str, Any], archive: Archive, kinds: Mapping[str, type]
+) -> GaussianClassifier:
+    model = _restore_estimator(record["estimator"], kinds)
     options = Options(**_restore_arguments(record["options"]))
     tally = restore_tally(record, archive, options.form)
     fitted = Fitted(tally, options, known=bool(record["known"]))
@@ -159,12 +182,12 @@ def _restore(record: dict[str, Any], archive: Archive) -> GaussianClassifier:
     return model._holding(fitted)
 
 
-def _restore_estimator(record: dict[str, Any]) -> GaussianClassifier:
-    expect(record["kind"] in _KINDS, "the kind of model is unknown")
+def _restore_estimator(record: dict[str, Any], kinds: Mapping[str, type]) -> GaussianClassifier:
+    expect(record["kind"] in kinds, "the kind of model is unknown")
     arguments = _restore_arguments(record["arguments"])
     if record["inner"] is not None:
-        arguments["estimator"] = _restore_estimator(record["inner"])
-    model: GaussianClassifier = _KINDS[record["kind"]](**arguments)
+        arguments["estimator"] = _restore_estimator(record["inner"], kinds)
+    model: GaussianClassifier = kinds[record["kind"]](**arguments)
     return model
 
 

@@ -17,6 +17,7 @@ from gaussfold.io.columns import as_numbers
 from gaussfold.io.dataset import Dataset
 
 T = TypeVar("T")
+# tests/cli/test_wording.py raises each message that gives a row's index.
 _INDEX = re.compile(r"(The row at|row) index (\d+)")
 
 
