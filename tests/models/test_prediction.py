@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import log_softmax
 from scipy.stats import chi2, kstest, multivariate_normal
+from sklearn.base import clone
 from sklearn.model_selection import KFold, ShuffleSplit
 from support import (
     PLAIN,
@@ -44,6 +45,45 @@ def test_missing_features_are_marginalised(model, n, p):
         model.predict_log_proba(query), log_softmax(densities + np.log(model.priors_), axis=1)
     )
     assert_array_equal(query, untouched)
+
+
+@pytest.mark.parametrize("model", PLAIN, ids=repr)
+@pytest.mark.parametrize("far", [0, 1e6])
+@pytest.mark.parametrize("share", [0.01, 0.3, 0.7])
+def test_a_row_with_holes_gets_the_model_of_its_other_features(model, far, share):
+    X, y = blobs(1500, 20)
+    X[y == 2] += far
+    X[:, 7] = 0.1
+    random = np.random.default_rng(0)
+    holes = random.random((40, 20)) < share
+    holes[:, 0] = False
+    which = random.integers(40, size=len(X))
+    found = model.fit(X, y).predict_log_proba(np.where(holes[which], np.nan, X))
+    for number, hidden in enumerate(holes):
+        seen, rows = X[:, ~hidden], which == number
+        assert_same_log_proba(found[rows], clone(model).fit(seen, y).predict_log_proba(seen[rows]))
+
+
+def test_infinity_is_named_among_many_incomplete_rows():
+    X, y = blobs(3000, 8)
+    query = X.copy()
+    query[:, 0], query[2500, 5] = np.nan, np.inf
+    with pytest.raises(gf.DataError, match="'x5' is infinite at row index 2500"):
+        gf.LDA().fit(X, y).predict(query)
+
+
+@pytest.mark.parametrize("model", PLAIN, ids=repr)
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int16])
+def test_every_way_of_reading_a_large_table_agrees(model, dtype):
+    X, y = blobs(70_001, 9)
+    X, y = (100 * X + 5000).astype(dtype), np.where(np.arange(len(y)) % 97 == 0, np.nan, y)
+    order = np.argsort(y)
+    swept = gf.cross_validate(model, X, y)
+    assert_allclose(swept.model.means_, [X[y == k].mean(axis=0, dtype=float) for k in range(3)])
+    gathered = gf.cross_validate(model, np.asfortranarray(X), y)
+    assert_same_log_proba(swept.log_proba, gathered.log_proba)
+    in_order = gf.cross_validate(model, X[order], y[order])
+    assert_same_log_proba(swept.log_proba[order], in_order.log_proba)
 
 
 def test_mostly_constant_wide_data_gets_the_textbook_fit():

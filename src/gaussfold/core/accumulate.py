@@ -10,19 +10,20 @@ from gaussfold.core.backend import (
     any_true,
     as_columns,
     as_float,
-    column_dots,
     gram,
+    less_centre,
     namespace,
     place,
     product,
     rounding_unit,
     slices,
+    sums_of_squares,
     take_rows,
     zeros,
 )
 from gaussfold.core.moments import Factor, Form, Moments, no_scatter, split_sum
 from gaussfold.core.notices import DataError
-from gaussfold.core.sample import Run, Sample, class_blocks, rows_per_block
+from gaussfold.core.sample import Block, Run, Sample, class_blocks, rows_per_block
 from gaussfold.core.threads import each_block
 
 
@@ -48,17 +49,17 @@ def _centre(D: Array, weights: Host | None) -> tuple[Array, Array]:
     """
     xp = namespace(D)
     origin = D[..., 0 if weights is None else int(weights.argmax())] + 0.0
-    D -= origin[..., None]
+    less_centre(D, origin, in_place=True)
     share = np.full(D.shape[-1], 1 / D.shape[-1]) if weights is None else weights / weights.sum()
     offset = product(D, place(share[:, None], D))[..., 0]
-    D -= offset[..., None]
+    less_centre(D, offset, in_place=True)
     if weights is not None:
         D *= xp.sqrt(place(weights, D))
     return origin, offset
 
 
-def _centred_run(sample: Sample, run: Run) -> tuple[_Centre, Array]:
-    D = as_columns(take_rows(sample.X, run.rows), copy=isinstance(run.rows, slice))
+def _centred_run(sample: Sample, run: Run, rows: Array, is_view: bool) -> tuple[_Centre, Array]:
+    D = as_columns(rows, copy=is_view, for_products=True)
     weights = None if sample.weights is None else sample.weights[run.index]
     origin, offset = _centre(D, weights)
     if any_true(~namespace(D).isfinite(offset)):
@@ -91,7 +92,7 @@ class _ScatterSum:
 
     def terms(self, centred: list[tuple[int, Array]]) -> list[tuple[int, Array]]:
         if self.form.diagonal:
-            return [(code, column_dots(D.mT, D.mT)) for code, D in centred]
+            return [(code, sums_of_squares(D)) for code, D in centred]
         if self.form.pooled and len(centred) > 1:
             p, m = centred[0][1].shape[-2:]
             if m < 4 * p:  # one product for the block, as each costs p² however few its rows
@@ -147,15 +148,17 @@ def accumulate(sample: Sample, form: Form, rows: Host | None = None) -> Moments:
     *batch, n, p = X.shape
     n = n if rows is None else len(rows)
     if form.is_wide(n, p):
-        blocks = [[run] for block in class_blocks(sample, n or 1, rows) for run in block]
+        blocks = [
+            Block([run]) for block in class_blocks(sample, n or 1, rows) for run in block.runs
+        ]
         scatter: _ScatterSum = _FactorStack(form, sample, n)
     else:
         blocks = class_blocks(sample, rows_per_block(X, not form.diagonal), rows)
         scatter = _ScatterSum(form, sample)
     by_class: dict[int, list[_Centre]] = {}
 
-    def work(block: list[Run]) -> tuple[list[_Centre], list[tuple[int, Array]]]:
-        runs = [_centred_run(sample, run) for run in block]
+    def work(block: Block) -> tuple[list[_Centre], list[tuple[int, Array]]]:
+        runs = [_centred_run(sample, *read) for read in block.read(X)]
         return [centre for centre, _ in runs], scatter.terms([(c.code, D) for c, D in runs])
 
     def collect(result: tuple[list[_Centre], list[tuple[int, Array]]]) -> None:
@@ -177,7 +180,7 @@ def accumulate(sample: Sample, form: Form, rows: Host | None = None) -> Moments:
         origin[..., centre.code, :], offset[..., centre.code, :] = centre.origin, centre.offset
 
     def per_class(values: Host) -> Array:
-        return place(values, X) + zeros((*batch, K), X)
+        return place(values, X) + zeros((*batch, K), X) if batch else place(values, X)
 
     mean, low = split_sum(origin, offset)
     rounding = place(rounding_unit(X), X)

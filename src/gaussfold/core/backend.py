@@ -18,6 +18,7 @@ Index: TypeAlias = slice | Host
 _CACHE_ELEMENTS = 2**18
 _DEVICE_ELEMENTS = 2**27
 _NARROW = 64  # up to this many features, loops run faster along the rows
+_LONG_ROW = 2048
 
 
 class Columns:
@@ -43,6 +44,7 @@ class _NumPy:
     def __init__(self) -> None:
         ufuncs = {"sum": np.add, "max": np.maximum, "min": np.minimum, "any": np.logical_or}
         quick = {name: partial(ufunc.reduce, axis=None) for name, ufunc in ufuncs.items()}
+        quick["argmax"] = partial(np.ndarray.argmax)
         self.__dict__ = {name: getattr(np, name) for name in vars(np) if name[0] != "_"} | quick
 
     def __reduce__(self) -> str:
@@ -103,7 +105,7 @@ def as_float(array: Array) -> Array:
 
 
 def any_true(mask: Array) -> bool:
-    return bool(namespace(mask).count_nonzero(mask))
+    return bool((np if type(mask) is np.ndarray else namespace(mask)).count_nonzero(mask))
 
 
 def rows_where(mask: Array) -> Host:
@@ -113,12 +115,16 @@ def rows_where(mask: Array) -> Host:
 
 
 def at_least(array: Array, floor: float) -> Array:
+    if type(array) is np.ndarray:
+        return np.fmax(array, floor)
     return namespace(array).where(array > floor, array, floor)
 
 
 def reciprocal(array: Array, where: Array) -> Array:
     """1 / array where the mask holds, and 0 elsewhere."""
     xp = namespace(array)
+    if array.shape == where.shape and not any_true(~where):
+        return 1 / array
     return xp.where(where, 1 / xp.where(where, array, 1.0), 0.0)
 
 
@@ -132,9 +138,8 @@ def rounding_unit(X: Array) -> Host:
     """The relative spacing of the numbers that each column was stored in."""
     if isinstance(X, Columns):
         return np.concatenate([rounding_unit(column[:, None]) for column in X.columns])
-    xp = namespace(X)
-    unit = float(xp.finfo(X.dtype).eps) if is_floating(X) else 0.0
-    return np.full(X.shape[-1], max(unit, 2.0**-52))
+    unit = float(namespace(X).finfo(X.dtype).eps) if is_floating(X) else 0.0
+    return np.zeros(X.shape[-1]) + max(unit, 2.0**-52)
 
 
 def block_length(like: Array, width: int, least: int = 1) -> int:
@@ -151,6 +156,12 @@ def slices(length: int, step: int) -> list[slice]:
     """Cut range(length) into nearly equal pieces of at most `step`."""
     pieces = -(-length // step)
     return [slice(length * i // pieces, length * (i + 1) // pieces) for i in range(pieces)]
+
+
+def even_slices(length: int, step: int) -> list[slice]:
+    """As `slices`, but never a few with an odd one out, which would leave threads idle."""
+    pieces = -(-length // step)
+    return slices(length, -(-length // (pieces + 1)) if pieces in (3, 5, 7) else step)
 
 
 def take(array: Array, index: Index, axis: int = -1) -> Array:
@@ -173,12 +184,70 @@ def take_rows(X: Array, index: Index) -> Array:
     return X[..., index, :] if isinstance(X, Columns) else take(X, index, -2)
 
 
-def as_columns(rows: Array, copy: bool = False) -> Array:
-    """Turn (..., rows, features) into float64 (..., features, rows), laid out for fast loops."""
-    if isinstance(rows, np.ndarray) and rows.shape[-1] <= min(_NARROW, rows.shape[-2] // 4):
+def rows_in_order(X: Host, span: slice, places: Host, count: int) -> Host:
+    """Move each row of a span to its place among `count`. X is read once, from start to end."""
+    out = np.empty((count, X.shape[1]), X.dtype)
+    whole_row = np.dtype((np.void, X.strides[0]))
+    out.view(whole_row)[:, 0][places] = X[span].view(whole_row)[:, 0]
+    return out
+
+
+def _is_tall(rows: Array) -> bool:
+    """Whether these are many short rows, one after another in memory."""
+    return (
+        isinstance(rows, np.ndarray)
+        and rows.ndim == 2
+        and len(rows) >= 1024
+        and 4 < rows.shape[1] <= _NARROW
+        and rows.flags.c_contiguous
+    )
+
+
+def _joined(rows: Host) -> tuple[Host, Host]:
+    """Tall rows joined end to end into long ones, on which loops run fast; and those left over."""
+    together = _LONG_ROW // rows.shape[1] + 1
+    end = len(rows) // together * together
+    return rows[:end].reshape(-1, together * rows.shape[1]), rows[end:]
+
+
+def as_columns(rows: Array, copy: bool = False, for_products: bool = False) -> Array:
+    """Turn (..., rows, features) into float64 (..., features, rows), laid out for fast loops.
+
+    `for_products` spares the rearranging where only `less_centre` and products will follow.
+    """
+    narrow = isinstance(rows, np.ndarray) and rows.shape[-1] <= min(_NARROW, rows.shape[-2] // 4)
+    if narrow and not (for_products and _is_tall(rows)):
         return np.array(rows.mT, dtype=np.float64, order="C", copy=copy or None)
     xp = namespace(rows)
     return xp.astype(rows, xp.float64, copy=copy).mT
+
+
+def less_centre(columns: Array, centre: Array, in_place: bool = False) -> Array:
+    """Subtract `centre` (..., p) from each of the columns (..., p, m)."""
+    if centre.ndim == 1 and _is_tall(columns.mT):
+        out = columns if in_place else np.empty_like(columns)
+        (long, rest), (long_out, rest_out) = _joined(columns.T), _joined(out.T)
+        np.subtract(long, centre[None].repeat(long.shape[1] // len(centre), 0).ravel(), long_out)
+        np.subtract(rest, centre, rest_out)
+        return out
+    if not in_place:
+        return columns - centre[..., None]
+    columns -= centre[..., None]
+    return columns
+
+
+def sums_of_squares(columns: Array) -> Array:
+    """Of each feature, over the columns (..., p, m)."""
+    rows = columns.mT
+    if not _is_tall(rows):
+        return column_dots(rows, rows)
+    long, rest = _joined(rows)
+    return column_dots(long, long).reshape(-1, len(columns)).sum(axis=0) + column_dots(rest, rest)
+
+
+def exponentiate(array: Array) -> Array:
+    """exp(array), overwriting it where that saves a copy."""
+    return np.exp(array, array) if isinstance(array, np.ndarray) else namespace(array).exp(array)
 
 
 def contiguous(array: Array) -> Array:

@@ -33,10 +33,11 @@ def _far_rows(sample: Sample, moments: Moments) -> Host:
     """The rows that hold nearly all of a column's scatter. Clean data pays for the probe only."""
     X, n = sample.X, len(sample.codes)
     probe = to_host(as_float(take_rows(X, slice(0, n, n // _PROBE + 1))))
-    deviation = np.sqrt(to_host(moments.spread).sum(axis=0) / to_host(moments.weight).sum())
+    spread = to_host(moments.pooled_scatter)[0].diagonal()
+    deviation = np.sqrt(spread / to_host(moments.weight).sum())
     steps = np.abs(probe[1:] - probe[:-1])
     near = (steps > 0) & (steps < _NEAR * deviation)
-    if not near.any():
+    if not np.count_nonzero(near):
         return np.zeros(0, np.intp)
     drowned = np.flatnonzero(4 * near.sum(axis=0) > (steps > 0).sum(axis=0))
     if len(drowned) < 2:

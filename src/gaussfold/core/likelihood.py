@@ -15,6 +15,7 @@ from gaussfold.core.backend import (
     as_float,
     column_dots,
     empty,
+    less_centre,
     namespace,
     panels,
     product,
@@ -29,6 +30,7 @@ Formula: TypeAlias = Callable[[Array], Array]
 
 # A shortcut may add up terms of this size to get a score near 1, which costs it 5 of 16 digits.
 LARGEST_TERM = 1e5
+MANY_CLASSES = 32  # beyond this, loops run faster along the classes than along a block's rows
 
 
 def distances_of(model: Gaussians) -> Formula:
@@ -55,17 +57,17 @@ def distances_of(model: Gaussians) -> Formula:
 def _all_classes_at_once(whiteners: Array, shifts: Array, centre: Array) -> Formula:
     """One product for a few rows of every class's triangle, with a first column for its mean."""
     xp, (*batch, K, p, _) = namespace(whiteners), whiteners.shape
-    stacked = []
+    origin, stacked = xp.concat([0 * centre[..., :1], centre], axis=-1), []
     for panel in panels(p, K, whiteners):
         part = xp.concat([-shifts[..., panel, :], whiteners[..., panel, : panel.stop]], axis=-1)
         stacked.append(xp.reshape(part, (*batch, -1, panel.stop + 1)))
 
     def distances(rows: Array) -> Array:
         m = rows.shape[-2]
-        V = empty((*batch, p + 1, m), rows)
+        V = empty((*batch, m, p + 1), rows).mT
         V[..., 0, :] = 1.0
         V[..., 1:, :] = as_float(rows).mT
-        V[..., 1:, :] -= centre[..., None]
+        V = less_centre(V, origin, in_place=True)
         total = 0.0
         for part in stacked:
             Z = xp.reshape(part @ V[..., : part.shape[-1], :], (*batch, K, -1, m))
@@ -98,7 +100,7 @@ def log_likelihoods_of(model: Gaussians) -> Formula:
 
 
 def _apply(linear: Linear, columns: Array) -> Array:
-    return product(linear.coef, columns - linear.centre[..., None]) + linear.intercept[..., None]
+    return product(linear.coef, less_centre(columns, linear.centre)) + linear.intercept[..., None]
 
 
 def _linear(model: Gaussians) -> Formula:
@@ -106,11 +108,14 @@ def _linear(model: Gaussians) -> Formula:
     if any_true(linear.intercept < -LARGEST_TERM):
         return lambda rows: _around_best_class(model, linear, as_columns(rows))
     if any_true(xp.abs(linear.coef) @ xp.abs(linear.centre)[..., None] > LARGEST_TERM):
-        return lambda rows: _apply(linear, as_columns(rows))
+        return lambda rows: _apply(linear, as_columns(rows, for_products=True))
     intercept = linear.intercept[..., None] - linear.coef @ linear.centre[..., None]
 
     def uncentred(rows: Array) -> Array:
-        values = product(linear.coef, as_float(rows).mT)
+        if model.n_classes > MANY_CLASSES:
+            values = product(as_float(rows), linear.coef.mT).mT
+        else:
+            values = product(linear.coef, as_float(rows).mT)
         values += intercept
         return values
 
@@ -142,7 +147,7 @@ def _expanded(model: Gaussians, covariance: Diagonal) -> Formula | None:
     intercept = -0.5 * (reach + covariance.log_det)[..., None]
 
     def expanded(rows: Array) -> Array:
-        V = as_columns(rows) - centred.high[..., None]
+        V = less_centre(as_columns(rows, for_products=True), centred.high)
         values = slope @ V
         V *= V
         values += curve @ V

@@ -180,25 +180,29 @@ def split_sum(origin: Array, offset: Array) -> tuple[Array, Array]:
     return high, (origin - (high - moved)) + (offset - moved)
 
 
-def centre_of(mean: Array, mean_low: Array, share: Array) -> tuple[Array, Array, Array]:
-    """The weighted centre of the class means as (high, low), and each mean's offset from it."""
+def _offsets(mean: Array, mean_low: Array, share: Array) -> tuple[Array, Array, Array]:
+    """The weighted centre of the class means as (origin, rest), and each mean's offset from it."""
     xp = namespace(mean)
     # Work around the heaviest class, so that equal means have offsets of exactly zero.
-    heaviest = xp.argmax(share, axis=-1)[..., None] == place(np.arange(share.shape[-1]), share)
+    heaviest = xp.argmax(share, axis=-1, keepdims=True) == place(np.arange(share.shape[-1]), share)
     pick = as_float(heaviest)[..., None, :]
     origin, origin_low = pick @ mean, pick @ mean_low
     offsets = (mean - origin) + (mean_low - origin_low)
     shift = share[..., None, :] @ offsets
-    high, low = split_sum(origin, origin_low + shift)
-    return high[..., 0, :], low[..., 0, :], offsets - shift
+    return origin, origin_low + shift, offsets - shift
+
+
+def centre_of(mean: Array, mean_low: Array, share: Array) -> tuple[Array, Array, Array]:
+    """As `_offsets`, with the centre as (high, low)."""
+    origin, rest, offsets = _offsets(mean, mean_low, share)
+    return *split_sum(origin[..., 0, :], rest[..., 0, :]), offsets
 
 
 def between_rows(moments: Moments) -> Array:
     """Rows (..., K, p) whose scatter is the between-class scatter."""
     xp = namespace(moments.mean)
     share = moments.weight / xp.sum(moments.weight, axis=-1, keepdims=True)
-    offsets = centre_of(moments.mean, moments.mean_low, share)[2]
-    return offsets * xp.sqrt(moments.weight)[..., None]
+    return _offsets(moments.mean, moments.mean_low, share)[2] * xp.sqrt(moments.weight)[..., None]
 
 
 def scatter_of(rows: Array, form: Form) -> Array:

@@ -20,6 +20,9 @@ from gaussfold.core.backend import (
     as_float,
     batch_size,
     block_length,
+    empty,
+    even_slices,
+    exponentiate,
     namespace,
     place,
     put,
@@ -31,7 +34,13 @@ from gaussfold.core.backend import (
 )
 from gaussfold.core.covariance import Diagonal
 from gaussfold.core.gaussians import Gaussians
-from gaussfold.core.likelihood import Formula, distances_of, log_densities_of, log_likelihoods_of
+from gaussfold.core.likelihood import (
+    MANY_CLASSES,
+    Formula,
+    distances_of,
+    log_densities_of,
+    log_likelihoods_of,
+)
 from gaussfold.core.marginal import Marginals
 from gaussfold.core.notices import DataError
 from gaussfold.core.sample import rows_per_block
@@ -61,7 +70,11 @@ class Scorer:
     def __call__(self, X: Array, index: Index) -> Array:
         """The scores of X's rows at `index`."""
         scores = self._complete(
-            self._log_likelihoods, X, index, lambda d, log_det, _: -(d + log_det) / 2, relative=True
+            self._log_likelihoods,
+            X,
+            index,
+            lambda d, log_det, _: (d + log_det) * -0.5,
+            relative=True,
         )
         scores += self.gaussians.log_prior[..., None]
         return scores
@@ -113,26 +126,42 @@ class Scorer:
         """Apply `of_complete`, then redo by marginalising any row whose result is not finite."""
         xp = self.xp
         rows = self.gaussians.read(X, index)
+
+        def marginalised(some: Index) -> Array:
+            partial = to_host(as_float(take_rows(rows, some)))
+            values = of_marginal(*self._marginals(partial, relative))
+            if not np.isfinite(values).all():
+                numbers = _row_numbers(index)[some]
+                refuse_infinity(partial, numbers, self.gaussians, self.names)
+                raise _too_far(numbers[~np.isfinite(values).all(axis=0)][0])
+            return place(values, rows)
+
+        if self.gaussians.mean.ndim == 2 and _mostly_incomplete(rows):
+            return marginalised(slice(None))
         values = of_complete(rows)
         if math.isfinite(float(xp.sum(values))):
             return values
         failed = np.flatnonzero(rows_where(~xp.isfinite(values)))
-        if not len(failed):
-            return values
-        numbers = index.start + failed if isinstance(index, slice) else index[failed]
-        if values.ndim > 2:
-            raise _too_far(numbers[0])
-        partial = to_host(as_float(take_rows(rows, failed)))
-        refuse_infinity(partial, numbers, self.gaussians, self.names)
-        redone = of_marginal(*self._marginals(partial, relative))
-        if not np.isfinite(redone).all():
-            raise _too_far(numbers[~np.isfinite(redone).all(axis=0)][0])
-        put(values, failed, place(redone, values))
+        if len(failed) and values.ndim > 2:
+            raise _too_far(_row_numbers(index)[failed[0]])
+        if len(failed):
+            put(values, failed, marginalised(failed))
         return values
 
     @cached_property
     def _marginals(self) -> Marginals:
         return Marginals(self.gaussians.mapped(to_host))
+
+
+def _row_numbers(index: Index) -> Host:
+    return np.arange(index.start, index.stop) if isinstance(index, slice) else index
+
+
+def _mostly_incomplete(rows: Array) -> bool:
+    """Judged from the first few of many rows."""
+    if not (isinstance(rows, np.ndarray) and rows.size > 2**14):
+        return False
+    return bool(np.count_nonzero(np.isnan(rows[:32].sum(axis=1))) > 16)
 
 
 def refuse_infinity(rows: Host, numbers: Host, gaussians: Gaussians, names: Names) -> None:
@@ -157,12 +186,12 @@ def _too_far(row: int) -> DataError:
     )
 
 
-def score_table(X: Array, n_classes: int) -> Array:
+def score_table(X: Array, n_classes: int, blank: Callable[..., Array] = zeros) -> Array:
     """Zeros (..., K, n). With many classes, each row's scores lie together in memory."""
     batch, n = X.shape[:-2], X.shape[-2]
-    return (
-        zeros((*batch, n, n_classes), X).mT if n_classes > 32 else zeros((*batch, n_classes, n), X)
-    )
+    if n_classes > MANY_CLASSES:
+        return blank((*batch, n, n_classes), X).mT
+    return blank((*batch, n_classes, n), X)
 
 
 def over_rows(
@@ -175,11 +204,9 @@ def over_rows(
     """Write `compute` of each block of `rows` (default: all) into the same columns of `out`."""
     n = X.shape[-2] if rows is None else len(rows)
     dense = not (gaussians.shared or isinstance(gaussians.covariance, Diagonal))
-    blocks = slices(n, rows_per_block(X, dense, gaussians.n_classes))
-    if len(blocks) in (3, 5, 7):  # an odd one out would leave threads idle
-        blocks = slices(n, -(-n // (len(blocks) + 1)))
+    blocks = even_slices(n, rows_per_block(X, dense, gaussians.n_classes))
     if out is None:
-        out = score_table(X, gaussians.n_classes)
+        out = score_table(X, gaussians.n_classes, empty if rows is None else zeros)
 
     def work(block: slice) -> None:
         index = block if rows is None else rows[block]
@@ -192,15 +219,16 @@ def over_rows(
 def probabilities(scores: Array) -> Array:
     xp = namespace(scores)
     if scores.shape[-2] == 2:
+        odds = xp.empty_like(scores)
         with np.errstate(over="ignore"):
-            against = xp.exp(scores[..., 0, :] - scores[..., 1, :])
+            against = exponentiate(scores[..., 0, :] - scores[..., 1, :])
         if not any_true(against == xp.inf):
-            odds = xp.empty_like(scores)
             odds[..., 1, :] = second = 1 / (against + 1.0)
-            odds[..., 0, :] = against * second
+            against *= second
+            odds[..., 0, :] = against
             return odds
     # The extra 1 keeps exp off its special case for 0, a branch that cannot be predicted.
-    odds = xp.exp(scores - (xp.max(scores, axis=-2, keepdims=True) + 1))
+    odds = exponentiate(scores - (xp.max(scores, axis=-2, keepdims=True) + 1))
     odds *= 1 / xp.sum(odds, axis=-2, keepdims=True)
     return odds
 

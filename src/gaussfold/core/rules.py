@@ -5,7 +5,9 @@ Class k's covariance before shrinkage is own_k·W_k + pooled_k·W, for scatters 
 
 from dataclasses import dataclass
 
-from gaussfold.core.backend import Array, as_float, at_least, namespace, reciprocal
+import numpy as np
+
+from gaussfold.core.backend import Array, any_true, as_float, at_least, namespace, reciprocal
 from gaussfold.core.settings import Settings
 
 
@@ -29,11 +31,13 @@ def _snapped(size: Array) -> Array:
 
 def count(rows: Array, weight: Array) -> Counts:
     xp = namespace(weight)
-    shortfall = xp.sum(rows, axis=-1, keepdims=True) / xp.sum(weight, axis=-1, keepdims=True)
-    scale = at_least(shortfall, 1.0)
-    size = _snapped(weight * scale)
-    present = rows > 0
-    total = _snapped(xp.sum(size, axis=-1, keepdims=True))
+    n_rows, present = xp.sum(rows, axis=-1, keepdims=True), rows > 0
+    if rows.shape == weight.shape and not any_true(rows != weight):
+        scale, size, total = n_rows**0, rows, n_rows
+    else:
+        scale = at_least(n_rows / xp.sum(weight, axis=-1, keepdims=True), 1.0)
+        size = _snapped(weight * scale)
+        total = _snapped(xp.sum(size, axis=-1, keepdims=True))
     dof = total - xp.sum(as_float(present), axis=-1, keepdims=True)
     return Counts(scale, size, present, total, dof)
 
@@ -56,7 +60,7 @@ def blend(
     xp = namespace(counts.size)
     p = at_least(p, 1.0)
     to_pooled = counts.scale / (counts.total if settings.mle else counts.dof)
-    nothing = xp.zeros_like(to_pooled * p)
+    nothing = 0 * (counts.scale * p)
 
     if settings.shrinkage == "auto":
         auto_share = nothing + 1
@@ -70,14 +74,14 @@ def blend(
 
     class_dof = at_least(counts.size - 1, 0.0)
     divisor = counts.size if settings.mle else class_dof
-    borrowed = xp.zeros_like(class_dof + p)
-    if settings.repairs_few_rows:
-        borrowed = xp.minimum(p, at_least(2 * p - class_dof, 0.0))
+    lacking = at_least(2 * p - class_dof, 0.0)
+    borrowed = xp.minimum(p, lacking) if settings.repairs_few_rows else 0 * lacking
     short = counts.present & (borrowed > 0)
     unusable = (divisor == 0) | deficient if settings.pooling == 0 else divisor == 0
     singular = counts.present & ~short & unusable
-    remedy = nothing + 1 if settings.form.diagonal else p
-    borrowed = xp.where(xp.any(singular, axis=-1, keepdims=True), remedy, borrowed)
+    if any_true(singular):
+        remedy = nothing + 1 if settings.form.diagonal else p
+        borrowed = xp.where(xp.any(singular, axis=-1, keepdims=True), remedy, borrowed)
 
     # An absent class has prior 0; the pooled covariance keeps its arithmetic finite.
     inverse = reciprocal(divisor + borrowed, counts.present)
@@ -103,7 +107,7 @@ def log_priors(weight: Array, present: Array, priors: Array | None) -> Array:
     """Log priors over the classes that are present, and -inf for the others."""
     xp = namespace(weight)
     share = xp.where(present, weight if priors is None else priors, 0.0)
-    # If only classes with prior 0 are left, fall back on their frequencies.
-    share = xp.where(xp.any(share > 0, axis=-1, keepdims=True), share, weight)
-    share = share / xp.sum(share, axis=-1, keepdims=True)
-    return xp.where(share > 0, xp.log(xp.where(share > 0, share, 1.0)), -xp.inf)
+    if priors is not None:  # if only classes with prior 0 are left, fall back on their frequencies
+        share = xp.where(xp.any(share > 0, axis=-1, keepdims=True), share, weight)
+    with np.errstate(divide="ignore"):
+        return xp.log(share / xp.sum(share, axis=-1, keepdims=True))

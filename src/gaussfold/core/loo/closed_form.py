@@ -53,7 +53,9 @@ class ClosedForm:
         self.low_digits = solution.full_rank.needs_low_digits
         self.unweighted: dict[int, tuple[Removal, Array, Array, Repairs]] = {}
 
-    def __call__(self, sample: Sample, run: Run) -> tuple[Array | None, Host, Repairs]:
+    def __call__(
+        self, sample: Sample, run: Run, values: Array
+    ) -> tuple[Array | None, Host, Repairs]:
         """The scores (..., K, m), the rows for which they are unsafe, and the folds' repairs."""
         xp, solution = self.xp, self.solution
         if any_true(solution.moments.rows[..., run.code] < 2):
@@ -61,12 +63,14 @@ class ClosedForm:
         removal, log_prior, judged, repairs = self._removal(run.code, sample.weights_at(run.index))
         if any_true(removal.counts.dof <= 0):
             return None, run.index, Repairs()
-        columns = as_columns(solution.full_rank.read(sample.X, run.rows))
+        shrinks = self.settings.shrinks or any_true(removal.blend.auto_share > 0)
+        values = solution.full_rank.read(values, slice(0, len(run.index)))
+        columns = as_columns(values, for_products=not shrinks)
         rows = LeftOut(columns, solution.full_rank, removal, self.low_digits)
 
         if self.settings.form.diagonal:
             terms = self._diagonal(rows)
-        elif self.settings.shrinks or any_true(removal.blend.auto_share > 0):
+        elif shrinks:
             gamma = self._shrunk.shrinkage(rows)
             terms = self._shrunk(rows, gamma, judged)
             repairs = self._repairs(removal, xp.where(terms.remainder > self.floor, gamma, 0.0))

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gaussfold.core.backend import Array, place
+from gaussfold.core.backend import Array, less_centre, place
 from gaussfold.core.diagnosis import number_of
 from gaussfold.core.gaussians import Gaussians
 from gaussfold.core.rules import Blend, Counts, blend, count
@@ -57,10 +57,8 @@ class LeftOut:
     low_digits: bool  # whether the means' low parts can matter
 
     def _from_mean(self, k: int) -> Array:
-        V = self.columns - self.model.mean[..., k, :, None]
-        if self.low_digits:
-            V -= self.model.mean_low[..., k, :, None]
-        return V
+        V = less_centre(self.columns, self.model.mean[..., k, :])
+        return less_centre(V, self.model.mean_low[..., k, :], True) if self.low_digits else V
 
     @cached_property
     def d(self) -> Array:
