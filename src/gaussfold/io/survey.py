@@ -34,11 +34,15 @@ class _Tally:
         self.overflowed = False
         self._most = most
 
-    def add(self, labels: pl.Series) -> None:
-        if not self.overflowed:
-            counts = labels.drop_nulls().alias("label").value_counts()
-            self.counts.update(dict(counts.head(self._most + 1).rows()))
-            self.overflowed = len(self.counts) > self._most
+    def add(self, column: pl.Series) -> None:
+        if self.overflowed:
+            return
+        # Counting comes first, so that only the distinct values are turned into text.
+        values, counts = column.alias("value").value_counts()
+        found = pl.DataFrame({"label": as_text(values.alias(column.name)), "count": counts})
+        totals = found.drop_nulls().group_by("label").sum()
+        self.counts.update(dict(totals.head(self._most + 1).rows()))
+        self.overflowed = len(self.counts) > self._most
 
     @property
     def looks_like_ids(self) -> bool:
@@ -94,13 +98,13 @@ class Survey:
         for frame, rows in self._passes(columns):
             for factor, tally in self._tallies.items():
                 inputs = [frame[name] for name in factor.columns]
-                tally.add(as_text(factor_values(replace(factor, levels=()), inputs, rows)))
+                tally.add(factor_values(replace(factor, levels=()), inputs, rows))
             yield frame[response], rows
 
     def _classes(self) -> tuple[Label, ...]:
         response, tally, dtypes = self._formula.response, _Tally(_MOST_CLASSES), set()
         for column, _ in self._responses():
-            tally.add(as_text(column.cast(pl.Float64) if column.dtype.is_decimal() else column))
+            tally.add(column.cast(pl.Float64) if column.dtype.is_decimal() else column)
             dtypes.add(column.dtype)
         dtypes.discard(pl.Null())
         if not tally.counts:

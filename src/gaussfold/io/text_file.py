@@ -53,13 +53,23 @@ class TextFile:
             # Decoding text that polars can take as it is would add a third to the reading time.
             usual_line_ends = b"\n" in start and not re.search(rb"\r[^\n]", start)
             if usual_line_ends and codecs.lookup(self.encoding).name in ("utf-8", "ascii"):
-                yield from iter(lambda: stream.read(size) + stream.readline(), b"")
+                yield from iter(lambda: self._whole_lines(stream, size), b"")
                 return
             with io.TextIOWrapper(stream, self.encoding) as text:
                 try:
                     yield from iter(lambda: (text.read(size) + text.readline()).encode(), b"")
                 except UnicodeError:
                     raise self.undecodable() from None
+
+    def _whole_lines(self, stream: BinaryIO, size: int) -> bytes:
+        if self.gzipped:
+            return stream.read(size) + stream.readline()
+        # Finding the end first saves copying the block.
+        start = stream.tell()
+        stream.seek(start + size)
+        size += len(stream.readline())
+        stream.seek(start)
+        return stream.read(size)
 
     def _detect_encoding(self) -> str:
         # Only lines beyond ASCII tell encodings apart, and the first may be the file's last.
