@@ -285,3 +285,15 @@ def test_a_threshold_can_name_its_class():
     assert_array_equal(cv.predicted == 0, cv.proba[:, 0] > 0.2)
     assert "class 0 where its posterior is above 0.2" in " ".join(str(cv.model).split())
     assert codes(gf.cross_validate(gf.LDA(threshold=0.2), X, y, positive=0)) == ["threshold"]
+
+
+@pytest.mark.parametrize("rank", [1, 3])
+@pytest.mark.parametrize("priors", [None, [0.5, 0.2, 0.0, 0.2, 0.1]])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_reduced_rank_leave_one_out_equals_refitting(rank, priors, weighted):
+    X, y = blobs(80, 6, 5)
+    X[3, 0] = 1e4
+    weights = np.random.default_rng(0).uniform(0.5, 2, 80) if weighted else None
+    model = gf.LDA(n_components=rank, priors=priors)
+    cv = gf.cross_validate(model, X, y, sample_weight=weights, refit_priors=True)
+    assert_same_log_proba(cv.log_proba, refitted(model, X, y, None, weights, True))

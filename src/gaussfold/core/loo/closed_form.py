@@ -18,9 +18,11 @@ from gaussfold.core.backend import (
     rows_where,
     take,
 )
+from gaussfold.core.covariance import Dense
 from gaussfold.core.diagnosis import judges_rank, number_of
 from gaussfold.core.loo.diagonal import DiagonalDowndate
 from gaussfold.core.loo.rank_one import ClassRankOne, SharedRankOne
+from gaussfold.core.loo.reduced import reduced_rank_terms
 from gaussfold.core.loo.removal import LeftOut, Removal, Terms
 from gaussfold.core.loo.shrunk import ShrunkDowndate
 from gaussfold.core.moments import Factor
@@ -35,8 +37,8 @@ LEAST_REMAINDER = 1e-3
 
 
 def has_closed_form(solution: Solution, settings: Settings) -> bool:
-    wide = isinstance(solution.moments.scatter, Factor)
-    return not (wide or reduces_rank(settings, solution.moments))
+    wide, separated = isinstance(solution.moments.scatter, Factor), solution.diagnosis.separator
+    return not (wide or (reduces_rank(settings, solution.moments) and any_true(separated)))
 
 
 class ClosedForm:
@@ -64,6 +66,9 @@ class ClosedForm:
         if any_true(removal.counts.dof <= 0):
             return None, run.index, Repairs()
         shrinks = self.settings.shrinks or any_true(removal.blend.auto_share > 0)
+        reduced = reduces_rank(self.settings, solution.moments)
+        if reduced if shrinks else solution.diagnosis.pooled_whitener is None:
+            return None, run.index, Repairs()
         values = solution.full_rank.read(values, slice(0, len(run.index)))
         columns = as_columns(values, for_products=not shrinks)
         rows = LeftOut(columns, solution.full_rank, removal, self.low_digits)
@@ -74,8 +79,9 @@ class ClosedForm:
             gamma = self._shrunk.shrinkage(rows)
             terms = self._shrunk(rows, gamma, judged)
             repairs = self._repairs(removal, xp.where(terms.remainder > self.floor, gamma, 0.0))
-        elif solution.diagnosis.pooled_whitener is None:
-            return None, run.index, Repairs()
+        elif reduced:
+            within = Dense(solution.diagnosis.pooled_whitener)
+            terms = reduced_rank_terms(within, rows, log_prior, self.settings.rank or 0)
         else:
             terms = self._rank_one(rows)
         scores, remainder = terms.deviance, terms.remainder
