@@ -21,3 +21,7 @@ def legend_texts(ax):
 
 def title(ax):
     return ax.get_title(loc="left")
+
+
+def note(ax):
+    return " ".join(word for text in marks(ax, "note") for word in text.get_text().split())

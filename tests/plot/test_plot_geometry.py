@@ -184,3 +184,14 @@ def test_densities_and_their_crossings(two_classes, ax):
         assert heights @ np.diff(edges) == pytest.approx(model.priors_[code])
     cuts = [line.get_xdata()[:1] for line in marks(ax, "boundary")]
     np.testing.assert_allclose(model.predict_proba(cuts), 0.5, atol=1e-8)
+
+
+def test_a_class_that_the_model_lacks_keeps_its_histogram(plane, two_classes, ax):
+    gf.plot.densities(gf.LDA().fit(*two_classes), *plane, ax=ax)
+    heights, edges, _ = marks(ax, "histogram")[2].get_data()
+    assert heights @ np.diff(edges) == pytest.approx((plane[1] == 3).mean())
+
+
+def test_a_straight_region_is_stored_as_its_corners(two_classes, ax):
+    gf.plot.partition(gf.LDA().fit(*two_classes), *two_classes, ax=ax)
+    assert 4 <= len(marks(ax, "region-0")[0].get_paths()[0].vertices) < 10

@@ -3,12 +3,13 @@
 import io
 import subprocess
 import sys
+from functools import partial
 
 import matplotlib
 import numpy as np
 import polars as pl
 import pytest
-from drawn import legend_texts, marks, positions, title
+from drawn import legend_texts, marks, note, positions, title
 from matplotlib.figure import Figure
 
 import gaussfold as gf
@@ -123,8 +124,39 @@ def test_wrong_use_names_the_remedy(wine, plane, ax):
         (gf.plot.ellipses, (result.model, 50), "probability must be between 0 and 1"),
         (gf.plot.densities, (model, X, y, "colour"), "Choose from 'alcohol'"),
         (gf.plot.pairs, (model, X, y, X.columns), "Name fewer"),
+        (gf.plot.canonical_scores, (result, plane[0][:9]), "100 rows and X has 9"),
+        (gf.plot.partition, ("LDA", *plane), r"not a str\.$"),
+        (partial(gf.plot.contours, probabilities=0.5), (result.model,), "must be a list"),
+        (partial(gf.plot.points, sample_weight=np.zeros(100)), plane, "has weight 0"),
         (gf.plot.roc, (model,), "result of cross_validate"),
         (gf.plot.surface, (model,), "needs a fitted RDACV"),
     ]:
         with pytest.raises(gf.DataError, match=message):
             figure(*arguments, ax=ax)
+
+
+@pytest.mark.parametrize("n_classes", [3, 16])
+def test_long_names_that_differ_in_the_middle_stay_distinct(n_classes, ax):
+    doses = np.arange(160) % n_classes
+    X = np.random.default_rng(0).normal(size=(160, 2))
+    y = [f"Treatment group with dose {100 + dose} mg per kilogram daily" for dose in doses]
+    gf.plot.ellipses(gf.LDA().fit(X, y), ax=gf.plot.points(X, y, ax=ax))
+    table = gf.plot.confusion(gf.cross_validate(gf.LDA(), X, y), ax=Figure().add_subplot())
+    assert len(legend_texts(ax)) == n_classes + 2
+    for shown in (legend_texts(ax), [label.get_text() for label in table.get_yticklabels()]):
+        assert all(str(100 + dose) in shown[dose] for dose in range(n_classes))
+
+
+def test_errors_too_many_to_ring_are_still_counted(ax):
+    model = gf.LDA.from_parameters([[0, 0], [1, 0]], np.eye(2))
+    X, y = model.sample(3000, random_state=0)
+    gf.plot.partition(model, X, y, ax=ax)
+    assert (marks(ax, "errors"), note(ax)) == ([], "Errors are too many to ring.")
+    assert f"({np.count_nonzero(model.predict(X) != y):,} of 3,000 rows)" in title(ax)
+
+
+def test_rows_that_no_fold_tested_are_left_out_and_counted(plane, ax):
+    rows = np.arange(100)
+    result = gf.cross_validate(gf.LDA(), *plane, cv=[(rows[rows % 4 > 0], rows[::4])])
+    gf.plot.posteriors(result, plane[0], ax=ax)
+    assert (len(positions(ax, "points")), note(ax)) == (25, "Left out as not scored: 75 rows.")

@@ -1,17 +1,21 @@
 """What a report says, for each kind of result."""
 
+import base64
 import html
 import re
+import warnings
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from xml.etree import ElementTree
 
+import matplotlib
 import numpy as np
 import polars as pl
 import pytest
-from matplotlib.figure import Figure
 from sklearn.svm import LinearSVC
 
 import gaussfold as gf
-from gaussfold.report import render_report
+from gaussfold.evaluation.comparison import Comparison
 from gaussfold.report.methods import methods
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -21,10 +25,18 @@ X, y = IRIS.drop("Species"), IRIS["Species"]
 pytestmark = pytest.mark.filterwarnings("ignore::gaussfold.GaussfoldWarning")
 
 
-@pytest.fixture(autouse=True)
-def without_pixels(monkeypatch):
-    """Figures are still built; the browser test renders them, which takes most of the time."""
-    monkeypatch.setattr(Figure, "savefig", lambda *arguments, **options: None)
+def render_report(*arguments, **options):
+    with TemporaryDirectory() as folder:
+        gf.write_report(Path(folder, "report.html"), *arguments, **options)
+        return Path(folder, "report.html").read_text(encoding="utf-8")
+
+
+def images(page):
+    return [base64.b64decode(found).decode() for found in re.findall('base64,([^"]*)"', page)]
+
+
+def texts_in(image):
+    return [text.text for text in ElementTree.fromstring(image).iterfind(".//{*}text")]
 
 
 def words(page):
@@ -87,9 +99,12 @@ def test_another_librarys_classifier_gets_scores_and_no_gaussians():
 def test_wide_data_give_abridged_tables():
     labels = np.arange(40) % 2
     wide = np.random.default_rng(0).normal(size=(40, 2308))
+    wide[:, 2000] += 5 * labels
     page = render_report(gf.cross_validate(gf.LDA(), wide, labels, cv=3))
-    assert len(page) < 40_000
-    assert "2,268 more rows" in page
+    assert len(re.sub('base64,[^"]*', "", page)) < 40_000
+    assert "the 10 of 2,308 numeric features" in page
+    assert re.search(r"Class means.*?>(x\d+)<", page)[1] == "x2000"
+    assert "(share of separation)" in page
     assert "Chen, Y., Wiesel" in page
 
 
@@ -106,7 +121,7 @@ def test_a_failed_report_leaves_the_old_file(tmp_path):
 @pytest.mark.parametrize(
     ("model", "arguments", "said", "unsaid"),
     [
-        (gf.LDA(), {}, ["divisor n − K", "leave-one-out", "held fixed", "by 1.3"], ["hrink"]),
+        (gf.LDA(), {}, ["divisor n − K", "leave-one-out", "held fixed", "from 1.3"], ["hrink"]),
         (
             gf.LDA(covariance="mle"),
             {"refit_priors": True},
@@ -144,3 +159,114 @@ def test_the_methods_name_repairs_and_a_test_sets_plain_interval():
     assert "constant features ('flat') were dropped" in text
     assert "took no part in fitting" in text
     assert "divided" not in text
+
+
+def test_figures_are_vectors_whose_text_is_the_users_in_any_script():
+    names = ["山鸢尾", "<b>&$1$", "Ирис"]
+    result = gf.cross_validate(gf.LDA(), X[:, :2], np.repeat(names, 50))
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        found = images(render_report(result, X[:, :2]))
+    assert len(found) == 5
+    assert [image.count("<image") for image in found] == [1, 0, 0, 0, 1]  # the colour bars
+    assert set(names) <= set(texts_in(found[0])) & set(texts_in(found[3]))
+
+
+def test_a_report_repeats_whatever_the_users_style_and_leaves_that_alone():
+    result = gf.cross_validate(gf.LDA(), X, y)
+    with matplotlib.rc_context({"text.color": "white", "svg.fonttype": "path"}):
+        styled = render_report(result)
+        assert matplotlib.rcParams["svg.fonttype"] == "path"
+    assert styled == render_report(result)
+
+
+def test_only_dense_points_become_pixels_so_the_file_stays_small():
+    rows, labels = gf.LDA().fit(X, y).sample(30_000, random_state=0)
+    page = render_report(gf.cross_validate(gf.LDA(), rows, labels), rows)
+    assert [image.count("<image") for image in images(page)] == [1, 0, 0, 1, 0, 6]
+    assert len(page) < 1_500_000
+
+
+def test_the_figures_take_the_results_weights():
+    weights, plane = np.arange(150) % 3, X[:, :2]
+    result = gf.cross_validate(gf.LDA(), plane, y, sample_weight=weights)
+    page, wrong = (
+        render_report(result, plane),
+        weights @ (result.model.predict(plane) != y.to_numpy()),
+    )
+    assert f"Error rate {wrong / 150:.1%} ({wrong} of 150 by weight)" in texts_in(images(page)[3])
+
+
+def test_weights_are_not_called_rows_though_they_sum_to_as_many():
+    weights = np.repeat([0.25, 0.75, 2], 50)
+    text = words(render_report(gf.cross_validate(gf.LDA(), X, y, sample_weight=weights)))
+    assert "class weight share setosa 12.5" in text
+
+
+def test_rows_that_are_beyond_doubt_are_not_called_doubtful():
+    text = words(render_report(gf.cross_validate(gf.LDA(), X[:100], y[:100])))
+    assert "Every row got at least 0.99 for its own class." in text
+    assert "wrong labels" not in text
+
+
+def test_contradictory_arguments_are_refused():
+    result = gf.cross_validate(gf.LDA(), X, y)
+    with pytest.raises(gf.DataError, match="150 rows and X has 100"):
+        render_report(result, X[:100], y[:100])
+    with pytest.raises(gf.DataError, match="Leave out held_out=False"):
+        render_report(result, held_out=False)
+
+
+def test_a_test_set_among_the_extras_is_not_called_cross_validation():
+    result = gf.cross_validate(gf.LDA(), X[::2], y[::2])
+    page = render_report(
+        result, extras=[gf.evaluate(result.model, X[1::2], y[1::2])], notices="Hm."
+    )
+    assert "<h2>Scores: test set</h2>" in page
+    assert "on 75 observations without refitting (test set)" in page
+    assert "<p>Hm.</p>" in page
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        ({"costs": {"setosa": 3}}, "missing class 'setosa' cost 3 and any other error cost 1."),
+        (
+            {"costs": np.array([[0, 1, 5], [1, 0, 1], [1, 1, 0]])},
+            "taking 'setosa' for 'virginica' cost 5 and any other error cost 1.",
+        ),
+        (
+            {"priors": [0.5, 0.3, 0.2]},
+            "0.5 for 'setosa', 0.3 for 'versicolor', 0.2 for 'virginica'",
+        ),
+        ({"shrinkage": 0.2}, "diagonal was 0.2. "),
+        ({"shrinkage": "auto"}, "on all training observations, chosen by oracle"),
+    ],
+)
+def test_the_methods_spell_out_the_options(options, said):
+    assert said in methods(gf.cross_validate(gf.LDA(**options), X, y), [], True)[0]
+
+
+def test_the_methods_give_a_repair_to_the_model_that_needed_it():
+    models = {"curved": gf.QDA(), "straight": gf.LDA()}
+    text, _ = methods(gf.compare(X[:105], y[:105], models, cv=3), [], True)
+    assert text.index("'curved'") < text.index("small classes") < text.index("'straight'")
+
+
+def test_the_methods_of_models_on_a_test_set_mention_no_folds():
+    results = {
+        name: gf.evaluate(model.fit(X[::2], y[::2], np.full(75, 2)), X[1::2], y[1::2])
+        for name, model in {"curved": gf.QDA(), "straight": gf.LDA()}.items()
+    }
+    text, _ = methods(Comparison(results), [], True)
+    assert "on the same observations" in text
+    assert "folds" not in text
+    assert "The training observations were weighted" in text
+
+
+def test_the_methods_say_when_folds_overlap_or_leave_gaps():
+    rows = np.arange(150)
+    folds = [(rows[rows % k > 0], rows[rows % k == 0]) for k in (2, 3)]
+    text, _ = methods(gf.cross_validate(gf.LDA(), X, y, cv=folds), [], True)
+    assert "the mean of its posteriors" in text
+    assert "no fold tested were not scored" in text

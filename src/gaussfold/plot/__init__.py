@@ -1,9 +1,10 @@
 """Figures on matplotlib. Each takes `ax=None`, returns axes and changes no global state."""
 
+from gaussfold.plot.canonical import canonical_scores
 from gaussfold.plot.decoding import generalization, time_course
 from gaussfold.plot.gaussians import contours, densities, ellipses
+from gaussfold.plot.pairwise import pairs
 from gaussfold.plot.plane import partition, points, posteriors
-from gaussfold.plot.projections import canonical_scores, pairs
 from gaussfold.plot.scores import calibration, confusion, permutations, roc, surface
 
 __all__ = [

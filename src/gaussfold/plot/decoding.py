@@ -10,8 +10,8 @@ from gaussfold.core.backend import Host, to_host
 from gaussfold.core.notices import DataError
 from gaussfold.estimators.options import is_fraction, require
 from gaussfold.evaluation.decoding import Decoding
+from gaussfold.plot.arguments import require_kind
 from gaussfold.plot.frame import axes, colour_bar, finish, line_entry
-from gaussfold.plot.scores import require_kind
 from gaussfold.plot.style import GREY, INK, colour
 
 
@@ -59,7 +59,7 @@ def time_course(
         entries += [(span, f"p ≤ {alpha:g}, corrected") for span in spans[:1]]
         note = "" if spans else f"No time has a corrected p ≤ {alpha:g}."
     ax.set(xlabel=unit, ylabel=decoding.score_name, xlim=edges[[0, -1]])
-    return finish(ax, entries, note=note)
+    return finish(ax, entries, notes=[note])
 
 
 def _outline(marked: Host, edges: Host) -> list[list[tuple[float, float]]]:
@@ -97,4 +97,4 @@ def generalization(
     bar.set_ylim(max(low, 0), min(high, 1))
     ax.spines[:].set_visible(True)
     ax.set(xlabel=f"test {unit}", ylabel=f"training {unit}")
-    return finish(ax, note=note)
+    return finish(ax, notes=[note])

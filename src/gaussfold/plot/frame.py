@@ -1,5 +1,6 @@
 """What surrounds the data: the axes, a legend and a colour bar beside them, and a note below."""
 
+import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
@@ -11,13 +12,16 @@ from matplotlib.lines import Line2D
 from matplotlib.transforms import Bbox
 
 from gaussfold.plot.style import GREY, INK
+from gaussfold.plot.text import distinct, plain
 
-Entry: TypeAlias = tuple[Artist, str]
+Entry: TypeAlias = tuple[Artist, str]  # the text as it is spelled; `legend` makes it fit
 Size: TypeAlias = tuple[float, float]
 
 WIDE, SQUARE = (6.2, 4.2), (5.0, 4.2)
 LEGEND_ROWS = 16
+NOTE_SIZE = 7.5
 _MOST_NAMED_CLASSES = 28
+_LEGEND_WIDTH, _NOTE_WIDTH = 23, 68  # letters
 
 
 def axes(ax: Axes | None, size: Size = WIDE) -> Axes:
@@ -28,6 +32,11 @@ def axes(ax: Axes | None, size: Size = WIDE) -> Axes:
         ax = pyplot.figure(figsize=size, layout="constrained").add_subplot()
     ax.spines[["top", "right"]].set_visible(False)
     return ax
+
+
+def label_axes(ax: Axes, names: Sequence[str]) -> None:
+    ax.set_xlabel(plain(names[0], 38, lines=2))
+    ax.set_ylabel(plain(names[1], 32, lines=2))
 
 
 def line_entry(text: str, **style: Any) -> Entry:
@@ -43,11 +52,16 @@ def class_entries(entries: Iterable[Entry]) -> list[Entry]:
     return [*found[: _MOST_NAMED_CLASSES - 1], rest]
 
 
-def legend(ax: Axes, entries: Sequence[Entry], **placement: Any) -> Legend:
-    """Right of the axes, where it covers nothing. It keeps the entries of earlier layers."""
+def legend(
+    ax: Axes, entries: Sequence[Entry], height: int = LEGEND_ROWS, **placement: Any
+) -> Legend:
+    """Right of the axes, where it covers nothing. It keeps the entries of earlier layers.
+
+    `height` is in lines. Long names take up those that the entries leave over.
+    """
     merged: dict[str, Any] = {}
     if (earlier := ax.get_legend()) is not None:
-        texts = (text.get_text() for text in earlier.get_texts())
+        texts = (str(text.get_label()) for text in earlier.get_texts())
         merged.update(zip(texts, earlier.legend_handles, strict=True))
     new = [(handle, text) for handle, text in entries if text not in merged]
     handles = [*merged.values(), *(handle for handle, _ in new)]
@@ -59,12 +73,16 @@ def legend(ax: Axes, entries: Sequence[Entry], **placement: Any) -> Legend:
         "fontsize": "small",
         "handlelength": 1.8,
         "columnspacing": 1,
-        "ncols": -(-len(handles) // LEGEND_ROWS),
+        "ncols": -(-len(handles) // height),
     }
     # The texts are set afterwards because matplotlib skips a label with a leading underscore.
     made = ax.legend(handles, ["-"] * len(handles), **options | placement)
-    for slot, text in zip(made.get_texts(), [*merged, *(text for _, text in new)], strict=True):
-        slot.set_text(text)
+    spelled = [*merged, *(text for _, text in new)]
+    n_long = sum(len(text) > _LEGEND_WIDTH for text in spelled)
+    lines = 1 + min(max(height - len(spelled), 0) // max(n_long, 1), 3)
+    shown = distinct(spelled, _LEGEND_WIDTH if lines > 1 else 30, lines)
+    for slot, text, label in zip(made.get_texts(), shown, spelled, strict=True):
+        slot.set(text=text, label=label)
     return made
 
 
@@ -75,12 +93,18 @@ def colour_bar(ax: Axes, colours: ScalarMappable, label: str, height: float = 1.
     return bar
 
 
-def finish(ax: Axes, entries: Sequence[Entry] = (), *, title: str = "", note: str = "") -> Axes:
+def note_of(sentences: Iterable[str], width: int = _NOTE_WIDTH) -> str:
+    return textwrap.fill(" ".join(filter(None, sentences)), width, break_on_hyphens=False)
+
+
+def finish(
+    ax: Axes, entries: Sequence[Entry] = (), *, title: str = "", notes: Iterable[str] = ()
+) -> Axes:
     if entries:
         legend(ax, entries)
     if title:
         ax.set_title(title, loc="left", fontsize="medium")
-    if note:
+    if note := note_of(notes):
         for earlier in [text for text in ax.texts if text.get_gid() == "note"]:
             earlier.remove()
         ax.annotate(
@@ -90,7 +114,7 @@ def finish(ax: Axes, entries: Sequence[Entry] = (), *, title: str = "", note: st
             xytext=(0, -4),
             textcoords="offset points",
             va="top",
-            fontsize="x-small",
+            fontsize=NOTE_SIZE,
             color=GREY,
             gid="note",
         )

@@ -11,18 +11,20 @@ from gaussfold.core.backend import to_host
 from gaussfold.core.notices import DataError
 from gaussfold.estimators.base import GaussianClassifier
 from gaussfold.estimators.options import is_fraction, require
-from gaussfold.plot.frame import Entry, axes, class_entries, finish, line_entry
+from gaussfold.plot.arguments import fitted_of, position_of, require_numbers, require_plane
+from gaussfold.plot.derived import by_separation
+from gaussfold.plot.frame import Entry, axes, class_entries, finish, label_axes, line_entry
 from gaussfold.plot.marks import (
     draw_histograms,
     draw_means,
     draw_points,
     ellipse,
-    label_axes,
     present_codes,
 )
 from gaussfold.plot.regions import crossings, draw_cuts, grid_lines
-from gaussfold.plot.rows import Rows, by_separation, fitted_of, position_of, require_plane
-from gaussfold.plot.style import class_name, colour, dash
+from gaussfold.plot.rows import Rows
+from gaussfold.plot.style import colour, dash
+from gaussfold.plot.text import class_name
 
 _HALO = withStroke(linewidth=2.6, foreground="white", alpha=0.7)  # to stand out from dense points
 
@@ -70,12 +72,15 @@ def contours(
     y: Any = None,
     *,
     probabilities: Sequence[float] = (0.25, 0.5, 0.75, 0.95),
+    sample_weight: Any = None,
     ax: Axes | None = None,
 ) -> Axes:
     """The contours of each class's density that enclose these probabilities, over any rows."""
     fitted = fitted_of(model)
     require_plane(fitted.tally.layout, "contours")
-    rows = None if X is None else Rows.read(X, y, model)
+    listed = np.ndim(probabilities) == 1 and len(probabilities) > 0
+    require(listed, "probabilities", "a list such as [0.5, 0.95]", probabilities)
+    rows = None if X is None else Rows.read(X, y, sample_weight, model)
     ax, codes = axes(ax), present_codes(fitted)
     entries = [] if rows is None else draw_points(ax, rows, rows.values(rows.shown), scale=0.7)
     entries = entries or _class_lines(model)
@@ -84,7 +89,7 @@ def contours(
         style = {"linestyle": "-", "linewidth": width}
         entries.append(draw_ellipses(ax, model, probability, list(map(colour, codes)), **style))
     label_axes(ax, fitted.tally.layout.numeric_names())
-    return finish(ax, entries, note="" if rows is None else rows.note())
+    return finish(ax, entries, notes=[] if rows is None else [rows.note()])
 
 
 def densities(
@@ -93,6 +98,7 @@ def densities(
     y: Any = None,
     feature: str | int | None = None,
     *,
+    sample_weight: Any = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Each class's Gaussian along one feature, times its prior, over histograms of any rows.
@@ -102,15 +108,14 @@ def densities(
     """
     fitted = fitted_of(model)
     layout, codes = fitted.tally.layout, present_codes(fitted)
+    require_numbers(layout)
     names = layout.numeric_names()
-    if not names:
-        raise DataError("The model has no numeric feature to draw. Use confusion or roc.")
     at = by_separation(model)[0] if feature is None else position_of(feature, names)
     means, priors = to_host(model.means_)[:, at], to_host(model.priors_)
     spreads = np.sqrt(to_host(model.variances_)[:, at])
     if not (spreads[codes] > 0).all():
         raise DataError(f"{names[at]!r} does not vary, so it has no density. Choose another.")
-    rows = None if X is None else Rows.read(X, y, model)
+    rows = None if X is None else Rows.read(X, y, sample_weight, model)
 
     ax, title, note = axes(ax), "", ""
     deviations = np.linspace(-3.6, 3.6, 181)
@@ -119,10 +124,13 @@ def densities(
         x = means[code] + spreads[code] * deviations
         ax.plot(x, heights, color=colour(code), linestyle=dash(code), gid="density")
     if rows is not None:
-        areas = np.append(priors, np.zeros(len(rows.classes))) if rows.is_labelled else np.ones(1)
+        # A class that the model lacks has no prior, so its share of the rows stands in.
+        areas = rows.class_weights() / rows.class_weights().sum()
+        if rows.is_labelled:
+            areas[codes] = priors[codes]
         values = rows.columns([at]).values(rows.usable)[:, 0]
         draw_histograms(ax, rows, values, areas, outline=False)
-        note = rows.note(thinned=False)
+        note = rows.note(as_points=False)
     entries = _class_lines(model, dashed=True)
     if len(names) == 1 and not layout.categorical:
         path = grid_lines(fitted, 0, ax.get_xlim())[:, None]
@@ -131,4 +139,4 @@ def densities(
             title = rows.error_rate(rows.errors(fitted))
     ax.set_ylim(bottom=0)
     label_axes(ax, [names[at], "density × prior"])
-    return finish(ax, entries, title=title, note=note)
+    return finish(ax, entries, title=title, notes=[note])

@@ -11,15 +11,20 @@ from gaussfold.estimators.base import GaussianClassifier
 from gaussfold.estimators.fitted import Fitted
 from gaussfold.plot.frame import Entry, class_entries, line_entry
 from gaussfold.plot.rows import Rows
-from gaussfold.plot.style import GREY, INK, class_name, colour, marker, marker_area, plain
+from gaussfold.plot.style import GREY, INK, colour, marker, marker_area
+from gaussfold.plot.text import class_name
 
-_MOST_VECTOR_POINTS = 1500
+_MOST_VECTOR_POINTS = 3500  # in a whole figure
+_MOST_RINGS = 300  # more would blacken the classes' overlap
 _LAYER = 500  # points
 
 
-def label_axes(ax: Axes, names: Sequence[str]) -> None:
-    ax.set_xlabel(plain(names[0], 48))
-    ax.set_ylabel(plain(names[1], 40))
+def ringed(rows: Rows, errors: Sequence[Host | None]) -> tuple[Sequence[Host | None], str]:
+    """The errors to ring in each panel: all of them, or else none and a note to say so."""
+    most = max(0 if wrong is None else np.count_nonzero(wrong[rows.shown]) for wrong in errors)
+    if most <= (_MOST_RINGS if len(errors) == 1 else _MOST_RINGS / 3):
+        return errors, ""
+    return [None] * len(errors), "Errors are too many to ring."
 
 
 def draw_points(
@@ -29,10 +34,13 @@ def draw_points(
     wrong: Host | None = None,
     colours: Host | None = None,
     scale: float = 1.0,
+    n_panels: int = 1,
 ) -> list[Entry]:
     """Scatter `rows.shown` at `xy`. `wrong` covers all rows; `colours` only those shown."""
     codes, n = rows.codes[rows.shown], len(rows.shown)
     area = scale * float(np.clip(420 / np.sqrt(n), 7, 30))
+    weights = rows.weights_of(rows.shown)
+    areas = area * np.clip(weights / weights.mean(), 1 / 4, 6)
     outlined = np.zeros(n, bool) if wrong is None else wrong[rows.shown]
     present = np.unique(codes).tolist()
 
@@ -47,13 +55,13 @@ def draw_points(
             ax.scatter(
                 xy[some, 0],
                 xy[some, 1],
-                s=area * marker_area(code),
+                s=marker_area(code) * (area if rows.weights is None else areas[some]),
                 marker=marker(code),
                 facecolors=own_colour(code) if colours is None else colours[some],
                 edgecolors="white",
                 linewidths=area / 70,
                 zorder=2,
-                rasterized=n > _MOST_VECTOR_POINTS,
+                rasterized=n * n_panels > _MOST_VECTOR_POINTS,
                 gid="points",
             )
     entries = class_entries(
@@ -70,12 +78,11 @@ def draw_points(
         ax.scatter(
             xy[outlined, 0],
             xy[outlined, 1],
-            s=area * (2.8 if n <= 150 else 2.0),
+            s=areas[outlined] * (2.8 if n <= 150 else 2.0),
             facecolors="none",
             edgecolors=INK,
             linewidths=np.sqrt(area) / 8,
             zorder=2,
-            rasterized=n > _MOST_VECTOR_POINTS,
             gid="errors",
         )
         ring = {"marker": "o", "markersize": 9, "fillstyle": "none", "markeredgewidth": 0.8}
@@ -122,12 +129,14 @@ def ellipse(model: GaussianClassifier, code: int, probability: float) -> Host:
 
 def draw_histograms(ax: Axes, rows: Rows, values: Host, areas: Host, outline: bool) -> None:
     """One for each class, of the usable rows' `values`, enclosing that class's area."""
-    codes = rows.codes[rows.usable]
+    codes, weights = rows.codes[rows.usable], rows.weights_of(rows.usable)
     centre = float(values[0])
-    n_bins = int(np.clip(1.6 * np.sqrt(len(values)), 10, 80))
+    n_bins = int(np.clip(1.6 * np.sqrt(max(weights.sum(), len(values))), 10, 80))
     edges = bin_edges(values - centre, n_bins)
     for code in np.unique(codes).tolist():
-        counts = np.histogram(values[codes == code] - centre, edges)[0]
+        members = codes == code
+        bins = np.searchsorted(edges[1:-1], values[members] - centre, side="right")
+        counts = np.bincount(bins, weights[members], len(edges) - 1)
         heights = counts / counts.sum() * areas[code] / (edges[1] - edges[0])
         first, last = np.flatnonzero(counts)[[0, -1]]
         steps = heights[first : last + 1], edges[first : last + 2] + centre

@@ -13,38 +13,41 @@ from gaussfold.core.posterior import probabilities
 from gaussfold.estimators.base import GaussianClassifier
 from gaussfold.estimators.fitted import Fitted
 from gaussfold.estimators.labels import positions_in
-from gaussfold.evaluation.result import Evaluation
 from gaussfold.evaluation.scores import Scores
-from gaussfold.plot.frame import Entry, axes, colour_bar, finish, legend
+from gaussfold.plot.arguments import fitted_of, require_plane, result_and_model
+from gaussfold.plot.frame import Entry, axes, colour_bar, finish, label_axes, legend
 from gaussfold.plot.gaussians import draw_ellipses
-from gaussfold.plot.marks import draw_means, draw_points, label_axes, present_codes
+from gaussfold.plot.marks import draw_means, draw_points, present_codes, ringed
 from gaussfold.plot.regions import draw_regions
-from gaussfold.plot.rows import Rows, fitted_of, require_plane
-from gaussfold.plot.style import INK, RED_TO_BLUE, class_name, colour, plain
+from gaussfold.plot.rows import Rows
+from gaussfold.plot.style import INK, RED_TO_BLUE, colour
+from gaussfold.plot.text import class_name, distinct, plain
 
 
-def points(X: Any, y: Any = None, *, ax: Axes | None = None) -> Axes:
+def points(X: Any, y: Any = None, *, sample_weight: Any = None, ax: Axes | None = None) -> Axes:
     """Scatter two features, with a colour and a marker for each class."""
-    rows = Rows.read(X, y)
+    rows = Rows.read(X, y, sample_weight)
     require_plane(rows.features.layout, "points")
     ax = axes(ax)
     label_axes(ax, rows.names)
-    return finish(ax, draw_points(ax, rows, rows.values(rows.shown)), note=rows.note())
+    return finish(ax, draw_points(ax, rows, rows.values(rows.shown)), notes=[rows.note()])
 
 
 def draw_partition(
-    ax: Axes, fitted: Fitted, rows: Rows, wrong: Host | None, scale: float = 1.0
+    ax: Axes, fitted: Fitted, rows: Rows, wrong: Host | None, n_panels: int = 1
 ) -> list[Entry]:
-    codes = present_codes(fitted)
+    codes, scale = present_codes(fitted), 1.0 if n_panels == 1 else 0.5
     means = to_host(fitted.tally.moments.mean)[codes]
-    entries = draw_points(ax, rows, rows.values(rows.shown), wrong, scale=scale)
+    entries = draw_points(ax, rows, rows.values(rows.shown), wrong, scale=scale, n_panels=n_panels)
     entries.append(draw_means(ax, means, list(map(colour, codes)), scale))
     entries.append(draw_regions(ax, fitted))
     label_axes(ax, rows.names)
     return entries
 
 
-def partition(model: GaussianClassifier, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
+def partition(
+    model: GaussianClassifier, X: Any, y: Any, *, sample_weight: Any = None, ax: Axes | None = None
+) -> Axes:
     """Shade where a model of two features predicts each class, under its costs or threshold.
 
     The class means are crosses, and the rows that it misclassifies are ringed and counted. Limits
@@ -58,18 +61,20 @@ def partition(model: GaussianClassifier, X: Any, y: Any, *, ax: Axes | None = No
             "Fit to two numeric features, or use pairs."
         )
     require_plane(layout, "partition")
-    rows = Rows.read(X, y, model)
+    rows = Rows.read(X, y, sample_weight, model)
     wrong = rows.errors(fitted) if rows.is_labelled else None
-    ax = axes(ax)
-    entries = draw_partition(ax, fitted, rows, wrong)
+    ax, ([rings], unringed) = axes(ax), ringed(rows, [wrong])
+    entries = draw_partition(ax, fitted, rows, rings)
     title = "" if wrong is None else rows.error_rate(wrong)
-    return finish(ax, entries, title=title, note=rows.note())
+    return finish(ax, entries, title=title, notes=[rows.note(), unringed])
 
 
 def _shades(proba: Host, classes: Host, positive: Any, rows: Rows) -> tuple[Host, str]:
     """The posterior that colours each shown row, and its name."""
     if len(classes) == 2:
-        return proba[:, classes.tolist().index(positive)], f"P({class_name(positive, 16)} | x)"
+        code = classes.tolist().index(positive)
+        name = distinct(list(map(class_name, classes.tolist())), 16)[code]
+        return proba[:, code], f"P({name} | x)"
     if not rows.is_labelled:
         return proba.max(axis=1), "highest posterior"
     true = positions_in(classes, np.fromiter(rows.classes, object))[rows.codes[rows.shown]]
@@ -82,6 +87,7 @@ def posteriors(
     y: Any = None,
     *,
     probability: float = 0.5,
+    sample_weight: Any = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Mark each row by its true class, and colour it by its posterior: red 0, purple 0.5, blue 1.
@@ -90,27 +96,19 @@ def posteriors(
     gives its own held-out posteriors and labels, for the X that it came from. Each class has a
     cross at its mean and a dashed ellipse that holds `probability` of its Gaussian.
     """
-    result = result_or_model if isinstance(result_or_model, Scores) else None
-    if result is not None and not isinstance(result, Evaluation):
-        raise DataError("A streamed result keeps no posteriors. Give its .model and some rows.")
-    model: Any = result_or_model if result is None else result.model
-    fitted = fitted_of(model)
+    result, model = result_and_model(result_or_model)
+    fitted = model._solved
     require_plane(fitted.tally.layout, "posteriors")
-    rows = Rows.read(X, result.y if y is None and result is not None else y, model)
+    rows = Rows.read(X, y, sample_weight, model, result)
     if result is None:
         classes, positive, title = model.classes_, model.classes_.tolist()[-1], ""
         proba = to_host(fitted.scores(rows.features, probabilities)).T[rows.shown]
-    elif len(result.scored) == len(rows.codes):
-        classes, positive = result.classes, result.positive
-        title = f"Posteriors: {plain(result.method.split(',')[0], 48)}"
-        proba = to_host(take_rows(result.proba, rows.shown))
     else:
-        raise DataError(
-            f"The result has {len(result.scored):,} rows and X has {len(rows.codes):,}. "
-            "Give the X that the result came from."
-        )
+        classes, positive = result.classes, result.positive
+        title = plain(f"Posteriors: {result.method.split(',')[0]}", 48, lines=2)
+        proba = to_host(take_rows(result.proba, rows.shown))
     shades, meaning = _shades(proba, classes, positive, rows)
-    colours = ScalarMappable(Normalize(0, 1), RED_TO_BLUE.with_extremes(bad="#bbbbbb"))
+    colours = ScalarMappable(Normalize(0, 1), RED_TO_BLUE)
 
     ax, codes, two = axes(ax), present_codes(fitted), len(classes) == 2
     labels = model.classes_.tolist()
@@ -121,9 +119,9 @@ def posteriors(
     entries.append(draw_means(ax, to_host(model.means_)[codes], ends if two else ["white"]))
     entries.append(draw_ellipses(ax, model, probability, ends))
     # The legend and the bar share the height of the axes.
-    n_columns = -(-len(entries) // 12)
-    legend(ax, entries, ncols=n_columns)
-    bar = colour_bar(ax, colours, meaning, min(0.9 - 0.055 * -(-len(entries) // n_columns), 0.5))
+    texts = legend(ax, entries, height=12).get_texts()
+    lines = sum(text.get_text().count("\n") + 1 for text in texts) / -(-len(texts) // 12)
+    bar = colour_bar(ax, colours, meaning, min(0.9 - 0.055 * np.ceil(lines), 0.5))
     bar.set_yticks([0, 0.5, 1])
     label_axes(ax, rows.names)
-    return finish(ax, title=title, note=rows.note())
+    return finish(ax, title=title, notes=[rows.note()])

@@ -7,6 +7,7 @@ import numpy as np
 from contourpy import LineType, contour_generator
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.path import Path
 from scipy.special import logsumexp
 
 from gaussfold.core.backend import Host, to_host
@@ -124,6 +125,20 @@ def _edges(fitted: Fitted, xs: Host, ys: Host, values: Host) -> Iterator[Host]:
             yield from _where_positive(line, _lead(merits(fitted, line), first, second))
 
 
+def _corners(outline: Path) -> Path:
+    """Without the vertices on its straight stretches, which would fill most of a vector file."""
+    vertices, codes = np.asarray(outline.vertices), np.asarray(outline.codes)
+    if not len(vertices):
+        return outline
+    spans = np.ptp(vertices, axis=0)
+    steps = np.diff(vertices, axis=0) / np.where(spans > 0, spans, 1) @ [1, 1j]
+    turns = steps[1:] * steps[:-1].conj()
+    straight = np.abs(turns.imag) < 1e-7 * turns.real
+    straight &= (codes[1:-1] == Path.LINETO) & (codes[2:] == Path.LINETO)
+    kept = ~np.pad(straight, 1)
+    return Path(vertices[kept], codes[kept])
+
+
 def draw_regions(ax: Axes, fitted: Fitted) -> Entry:
     """Shade the whole of the current view, and keep that view."""
     x_limits, y_limits = ax.get_xlim(), ax.get_ylim()
@@ -135,6 +150,7 @@ def draw_regions(ax: Axes, fitted: Fitted) -> Entry:
             xs, ys, _lead(values, code), [0, 4 * _HUGE], colors=[colour(code)], alpha=0.16, zorder=0
         )
         shade.set(gid=f"region-{code}", antialiased=True, linewidth=0)
+        shade.set_paths(list(map(_corners, shade.get_paths())))
     edges = list(_edges(fitted, xs, ys, values))
     lines = LineCollection(edges, colors=INK, linewidths=0.9, capstyle="round", zorder=3)
     lines.set_gid("boundary")

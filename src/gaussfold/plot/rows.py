@@ -8,81 +8,72 @@ from typing import Any
 import numpy as np
 
 from gaussfold.core.backend import Host, take_rows, to_host
-from gaussfold.core.notices import DataError, counted, listing
-from gaussfold.core.sample import Sample
+from gaussfold.core.notices import DataError, counted
 from gaussfold.estimators.base import GaussianClassifier
-from gaussfold.estimators.dataset import Dataset, Omissions, dataset_of
+from gaussfold.estimators.dataset import dataset_of
 from gaussfold.estimators.features import Features, Layout, first_features
 from gaussfold.estimators.fitted import Fitted
-from gaussfold.estimators.labels import Labels, positions_in
-from gaussfold.estimators.options import is_count
+from gaussfold.estimators.labels import positions_in
 from gaussfold.estimators.partitions import refuse_partitioned
-from gaussfold.estimators.tally import tally_of
+from gaussfold.evaluation.result import Evaluation
+from gaussfold.plot.text import written
 
-MOST_POINTS = 5000
 _LEAST_OF_A_CLASS = 30
-
-
-def fitted_of(model: Any) -> Fitted:
-    if not isinstance(model, GaussianClassifier):
-        raise DataError(
-            f"model must be a fitted gaussfold model such as LDA, not a {type(model).__name__}. "
-            "For a result, give its .model."
-        )
-    return model._solved
-
-
-def require_plane(layout: Layout, figure: str) -> None:
-    """Refuse anything but two numeric features."""
-    names = layout.numeric_names()
-    if len(names) != 2:
-        remedy = "densities" if len(names) < 2 else "pairs or canonical_scores"
-        raise DataError(
-            f"{figure} needs two numeric features, and has {len(names):,}"
-            f"{f' ({listing(names)})' if names else ''}. Choose two, or use {remedy}."
-        )
-
-
-def position_of(feature: str | int, names: Sequence[str]) -> int:
-    """Among the numeric features, by name or by number."""
-    if isinstance(feature, str) and feature in names:
-        return names.index(feature)
-    if is_count(feature, least=0) and int(feature) < len(names):
-        return int(feature)
-    raise DataError(f"There is no numeric feature {feature!r}. Choose from {listing(names)}.")
-
-
-def by_separation(model: GaussianClassifier) -> list[int]:
-    """The numeric features, with those first whose class means are most deviations apart."""
-    means, priors = to_host(model.means_), to_host(model.priors_)
-    means = means[priors > 0]
-    between = priors[priors > 0] @ (means - priors[priors > 0] @ means) ** 2
-    within = priors @ np.nan_to_num(to_host(model.variances_))
-    ratio = np.divide(between, within, out=np.zeros_like(within), where=within > 0)
-    return list(np.argsort(-ratio, kind="stable").tolist())
 
 
 @dataclass(frozen=True)
 class Rows:
     features: Features
-    codes: Host  # the position in `classes`, or -1 for a row that lacks its label or a feature
+    codes: Host  # the position in `classes`, or -1 for a row that is left out
     classes: list[Any]  # a model's own come first; [None] if there are no labels
+    weights: Host | None = None
+    n_incomplete: int = 0
+    n_untested: int = 0
+    most_shown: int = 5000
 
     @classmethod
-    def read(cls, X: Any, y: Any, model: GaussianClassifier | None = None) -> "Rows":
+    def read(
+        cls,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        model: GaussianClassifier | None = None,
+        result: Evaluation | None = None,
+    ) -> "Rows":
+        """X may already be `Features`. A result supplies any labels and weights not given."""
         refuse_partitioned(X, "A figure")
-        features = first_features(X, None) if model is None else model._features(X)
-        labels = np.zeros(features.numbers.shape[0], np.int8) if y is None else y
-        data = dataset_of(features, labels, None, whole=False).screened()
-        codes, classes = data.sample.codes, [None] if y is None else data.classes.tolist()
+        if isinstance(X, Features):
+            features = X
+        else:
+            features = first_features(X, None) if model is None else model._features(X)
+        n = features.numbers.shape[0]
+        if result is not None:
+            if len(result.scored) != n:
+                raise DataError(
+                    f"The result has {len(result.scored):,} rows and X has {n:,}. "
+                    "Give the X that the result came from."
+                )
+            y = result.y if y is None else y
+            sample_weight = result.sample_weight if sample_weight is None else sample_weight
+        labels = np.zeros(n, np.int8) if y is None else y
+        data = dataset_of(features, labels, sample_weight, whole=False).screened()
+        codes, weights = data.sample.codes, data.sample.weights
+        n_incomplete = int(np.count_nonzero((codes < 0) & (weights is None or weights > 0)))
+        n_untested = 0
+        if result is not None:
+            n_untested = int(np.count_nonzero((codes >= 0) & ~result.scored))
+            codes = np.where(result.scored, codes, -1)
         if not (codes >= 0).any():
-            raise DataError("No row can be drawn: each lacks its label or a feature.")
+            raise DataError(
+                "No row can be drawn: each lacks its label or a feature, or has weight 0."
+            )
+        classes = [None] if y is None else data.classes.tolist()
         if model is not None and y is not None:
             unknown = data.classes[positions_in(model.classes_, data.classes) < 0]
             classes = [*model.classes_.tolist(), *unknown.tolist()]
             table = positions_in(np.fromiter(classes, object), data.classes)
             codes = np.append(table, -1)[codes]
-        return cls(features, codes, classes)
+        return cls(features, codes, classes, weights, n_incomplete, n_untested)
 
     @property
     def is_labelled(self) -> bool:
@@ -99,58 +90,67 @@ class Rows:
     @cached_property
     def shown(self) -> Host:
         """The rows to draw: a repeatable sample if they are many, in which no class vanishes."""
-        if len(self.usable) <= MOST_POINTS:
+        most = self.most_shown
+        if len(self.usable) <= most:
             return self.usable
         codes = self.codes[self.usable]
         sizes = np.maximum(np.bincount(codes), 1)
-        least = min(_LEAST_OF_A_CLASS, MOST_POINTS / len(sizes))
-        chances = np.maximum(MOST_POINTS / len(codes), least / sizes)
+        least = min(_LEAST_OF_A_CLASS, most / len(sizes))
+        chances = np.maximum(most / len(codes), least / sizes)
         ranks = np.random.default_rng(0).random(len(codes)) / chances[codes]
-        chosen: Host = self.usable[np.sort(np.argpartition(ranks, MOST_POINTS)[:MOST_POINTS])]
+        chosen: Host = self.usable[np.sort(np.argpartition(ranks, most)[:most])]
         return chosen
 
     def values(self, rows: Host) -> Host:
         return to_host(take_rows(self.features.numbers, rows)).astype(float)
 
+    def weights_of(self, rows: Host) -> Host:
+        return np.ones(len(rows)) if self.weights is None else self.weights[rows]
+
+    def class_weights(self) -> Host:
+        """What the usable rows of each of `classes` weigh together."""
+        return np.bincount(self.codes[self.usable], self.weights_of(self.usable), len(self.classes))
+
     def columns(self, positions: Sequence[int]) -> "Rows":
         """The same rows in some of the numeric features, in the order given."""
         parts = [self.features.keeping(np.array([at])).numbers for at in positions]
         numbers = np.hstack([to_host(part[..., 0 : len(self.codes), :]) for part in parts])
-        layout = Layout(len(positions), tuple(self.names[at] for at in positions))
+        names = self.names
+        layout = Layout(len(positions), tuple(names[at] for at in positions))
         return replace(self, features=Features(layout, numbers))
 
-    def errors(self, fitted: Fitted) -> Host:
-        """Whether the model misclassifies each row."""
-        costs = fitted.options.cost_matrix(fitted.tally.classes)
-        decided = to_host(fitted.decisions(self.features, costs))
-        wrong: Host = (self.codes >= 0) & (decided != self.codes)
+    def errors(self, judge: Fitted | Evaluation) -> Host:
+        """Whether a model misclassifies each row, or a result did."""
+        if isinstance(judge, Evaluation):
+            differs = judge._decisions != judge._predictions.codes
+        else:
+            costs = judge.options.cost_matrix(judge.tally.classes)
+            differs = to_host(judge.decisions(self.features, costs)) != self.codes
+        wrong: Host = (self.codes >= 0) & differs
         return wrong
 
-    def refit(self, like: Fitted, **changes: Any) -> Fitted:
-        """A model of these rows' numbers, with another's classes and options, and no warnings."""
-        options = replace(like.options, categorical=None, strict=False, **changes)
-        classes, n, p = like.tally.classes, len(self.codes), len(self.names)
-        codes = np.where(self.codes < len(classes), self.codes, -1)
-        data = Dataset(
-            Features(Layout(p, tuple(self.names)), self.features.numbers),
-            Labels(classes, codes),
-            Sample(self.features.numbers, codes, len(classes)),
-            Omissions(n, 0, 0, np.zeros(p, np.int64)),
-            is_screened=True,
-        )
-        return Fitted(tally_of(data, options)[0], options, lenient=True)
+    def error_share(self, wrong: Host) -> float:
+        return float(np.average(wrong[self.usable], weights=self.weights_of(self.usable)))
 
-    def note(self, thinned: bool = True) -> str:
+    def error_rate(self, wrong: Host, name: str = "Error rate") -> str:
+        count, n = self.weights_of(np.flatnonzero(wrong)).sum(), self.class_weights().sum()
+        if self.weights is None:
+            tally = f"{count:,.0f} of {counted(n, 'row')}"
+        else:
+            tally = f"{written(count)} of {written(n)} by weight"
+        return f"{name} {self.error_share(wrong):.1%} ({tally})"
+
+    def note(self, as_points: bool = True) -> str:
         """What the figure leaves out."""
         sentences = []
-        if thinned and len(self.shown) < len(self.usable):
+        if as_points and len(self.shown) < len(self.usable):
             sentences.append(
                 f"A sample of {len(self.shown):,} of {len(self.usable):,} rows is drawn."
             )
-        if incomplete := len(self.codes) - len(self.usable):
-            sentences.append(f"Left out for missing values: {counted(incomplete, 'row')}.")
+        if as_points and np.ptp(self.weights_of(self.shown)):
+            sentences.append("Heavier rows have larger markers.")
+        if self.n_incomplete:
+            sentences.append(f"Left out for missing values: {counted(self.n_incomplete, 'row')}.")
+        if self.n_untested:
+            sentences.append(f"Left out as not scored: {counted(self.n_untested, 'row')}.")
         return " ".join(sentences)
-
-    def error_rate(self, wrong: Host) -> str:
-        count, n = np.count_nonzero(wrong), len(self.usable)
-        return f"Error rate {count / n:.1%} ({count:,} of {counted(n, 'row')})"

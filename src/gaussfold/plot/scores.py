@@ -16,18 +16,22 @@ from gaussfold.evaluation.calibration import reliability
 from gaussfold.evaluation.permutation import PermutationTest
 from gaussfold.evaluation.result import Evaluation
 from gaussfold.evaluation.scores import Scores, ratio
-from gaussfold.plot.frame import SQUARE, axes, class_entries, colour_bar, finish, line_entry
+from gaussfold.plot.arguments import fitted_of, require_kind
+from gaussfold.plot.frame import (
+    SQUARE,
+    axes,
+    class_entries,
+    colour_bar,
+    finish,
+    label_axes,
+    line_entry,
+)
 from gaussfold.plot.marks import bin_edges
-from gaussfold.plot.rows import fitted_of
-from gaussfold.plot.style import GREY, INK, class_name, colour, dash, plain
+from gaussfold.plot.style import GREY, INK, colour, dash
+from gaussfold.plot.text import class_name, distinct, written
 
 _MOST_WRITTEN_CELLS, _MOST_TICKS = 15, 30  # along a side
 _CURVE_STEP = 1e-3
-
-
-def require_kind(value: Any, kind: type, figure: str, source: str) -> None:
-    if not isinstance(value, kind):
-        raise DataError(f"{figure} needs the result of {source}, not a {type(value).__name__}.")
 
 
 def _shaded_table(
@@ -35,19 +39,20 @@ def _shaded_table(
 ) -> QuadMesh:
     """`names` holds those of the rows and those of the columns."""
     n_rows, n_columns = shades.shape
-    written = max(shades.shape) <= _MOST_WRITTEN_CELLS
+    has_texts = max(shades.shape) <= _MOST_WRITTEN_CELLS
     edges = np.arange(n_columns + 1) - 0.5, np.arange(n_rows + 1) - 0.5
-    borders: dict[str, Any] = {"edgecolors": "white", "linewidth": 0.5} if written else {}
-    mesh = ax.pcolormesh(*edges, shades, rasterized=not written, **borders, **colours)
+    borders: dict[str, Any] = {"edgecolors": "white", "linewidth": 0.5} if has_texts else {}
+    mesh = ax.pcolormesh(*edges, shades, rasterized=not has_texts, **borders, **colours)
     longest = max(len(text) for row in texts for text in row)
     size = min(11, 240 / n_columns / max(longest, 2))
-    for i, j in np.ndindex(shades.shape if written else (0, 0)):
+    for i, j in np.ndindex(shades.shape if has_texts else (0, 0)):
         fill = mesh.to_rgba(shades[i : i + 1, j])[0]
         ink = "white" if fill[3] and fill[:3] @ [0.3, 0.6, 0.1] < 0.5 else INK
         ax.text(j, i, texts[i][j], ha="center", va="center", color=ink, fontsize=size)
     for axis, listed in zip((ax.yaxis, ax.xaxis), names, strict=True):
         step = -(-len(listed) // _MOST_TICKS)
-        axis.set_ticks(range(0, len(listed), step), [plain(name, 20) for name in listed[::step]])
+        width, lines = (16, 2) if len(listed) <= 5 else (20, 1)
+        axis.set_ticks(range(0, len(listed), step), distinct(listed, width, lines)[::step])
     if n_columns * max(len(str(name)) + 1 for name in names[1]) > 36:
         for label in ax.get_xticklabels():
             label.set(rotation=45, ha="right", rotation_mode="anchor")
@@ -60,7 +65,7 @@ def confusion(result: Scores, *, ax: Axes | None = None) -> Axes:
     """The confusion table, shaded by each cell's share of its true class."""
     require_kind(result, Scores, "confusion", "cross_validate or evaluate")
     ax, table, labels = axes(ax, SQUARE), result.confusion, result.classes.tolist()
-    texts = [[f"{n:,.0f}" if n % 1 == 0 or n > 999 else f"{n:.3g}" for n in row] for row in table]
+    texts = [list(map(written, row)) for row in table]
     shares = ratio(table, table.sum(axis=1, keepdims=True))
     mesh = _shaded_table(ax, shares, texts, (labels, labels), cmap="Blues", vmin=0, vmax=1)
     ax.set(xlabel="predicted class", ylabel="true class", ylim=(len(labels) - 0.5, -0.5))
@@ -70,7 +75,8 @@ def confusion(result: Scores, *, ax: Axes | None = None) -> Axes:
 
 def _unit_square(ax: Axes, x_label: str, y_label: str) -> None:
     ax.plot([0, 1], [0, 1], color=GREY, linestyle=":", linewidth=1, zorder=1)
-    ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), xlabel=x_label, ylabel=y_label)
+    ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+    label_axes(ax, [x_label, y_label])
 
 
 def _visible_vertices(x: Host, y: Host) -> Host:
@@ -91,13 +97,13 @@ def roc(result: Scores, *, ax: Axes | None = None) -> Axes:
         x, y = result.roc(label)
         kept, style = _visible_vertices(x, y), {"color": colour(code), "linestyle": dash(code)}
         ax.plot(x[kept], y[kept], gid="roc", **style)
-        entries.append(line_entry(f"{class_name(label, 24)} (AUC {auc:.3f})", **style))
+        entries.append(line_entry(f"{class_name(label)} (AUC {auc:.3f})", **style))
     entries = class_entries(entries)
     if two and entries:
         ax.plot(1 - result.specificity, result.sensitivity, "o", color=INK, gid="rule")
         entries.append(line_entry("decision rule", marker="o", linestyle="none"))
     entries.append(line_entry("chance", color=GREY, linestyle=":", linewidth=1))
-    _unit_square(ax, "false positive rate (1 − specificity)", "true positive rate (sensitivity)")
+    _unit_square(ax, "1 − specificity", "sensitivity")
     return finish(ax, entries)
 
 

@@ -1,11 +1,8 @@
-"""The colours, markers and text that all figures share."""
+"""The colours, markers and dashes that all figures share."""
 
-from numbers import Real
 from typing import Any
 
 from matplotlib.colors import LinearSegmentedColormap
-
-from gaussfold.core.display import printable
 
 INK, GREY = "#1a1a1a", "#666666"
 RED_TO_BLUE = LinearSegmentedColormap.from_list("red_to_blue", ["#ff0000", "#0000ff"], N=255)
@@ -18,7 +15,6 @@ _COLOURS = (
 )
 _MARKERS = "o^sDv<>ph*"
 _DASHES = ("-", "--", "-.")
-_LONGEST_NAME = 32
 
 
 def colour(code: int) -> str:
@@ -37,16 +33,3 @@ def marker_area(code: int) -> float:
 
 def dash(code: int) -> Any:
     return _DASHES[code // 4 % len(_DASHES)]
-
-
-def plain(name: Any, longest: int = _LONGEST_NAME) -> str:
-    """A user's name as matplotlib will show it literally. A long one loses its middle."""
-    text = printable(str(name))
-    if len(text) > longest:
-        text = f"{text[: longest // 2]}…{text[1 - longest // 2 :]}"
-    return text.replace("$", r"\$")
-
-
-def class_name(label: Any, longest: int = _LONGEST_NAME) -> str:
-    """A bare number would not read as a class."""
-    return plain(f"class {label}" if isinstance(label, Real) else label, longest)

@@ -1,5 +1,5 @@
 """An analysis as one self-contained HTML file."""
 
-from gaussfold.report.page import render_report, write_report
+from gaussfold.report.page import write_report
 
-__all__ = ["render_report", "write_report"]
+__all__ = ["write_report"]

@@ -1,133 +1,131 @@
-"""The figures that suit a result, as captioned images to embed."""
+"""The figures that suit a result, and their captions."""
 
-import base64
-import io
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from matplotlib.figure import Figure
-
 from gaussfold import plot
-from gaussfold.core.notices import DataError
+from gaussfold.core.notices import DataError, counted
 from gaussfold.estimators.base import GaussianClassifier
 from gaussfold.evaluation.permutation import PermutationTest
 from gaussfold.evaluation.result import Evaluation
 from gaussfold.evaluation.scores import Scores
+from gaussfold.plot.derived import is_wide
 from gaussfold.plot.frame import Size
-from gaussfold.plot.projections import MOST_DEFAULT_FEATURES, pairs_size
+from gaussfold.plot.pairwise import MOST_DEFAULT_FEATURES, pairs_size
 from gaussfold.plot.rows import Rows
+from gaussfold.report.picture import FULL, HALF, Picture, picture
 
-_SIZE, _DPI = (5.4, 3.8), 170
+_MOST_CLASSES_IN_HALF = 13  # with more, a legend needs a second column
 
 
 @dataclass(frozen=True)
-class Picture:
-    png: str  # in base 64
-    caption: str
-    large: bool
+class Data:
+    """The rows that were scored, or a sample of them."""
+
+    X: Any
+    y: Any
+    sample_weight: Any
+
+    def for_result(self, result: Scores) -> "Data | None":
+        """With the result's labels and weights where none were given; None if nothing can be drawn.
+
+        Rows that cannot be the result's are an error, not a figure to leave out.
+        """
+        model = result.model
+        if self.X is None or not isinstance(model, GaussianClassifier):
+            return None
+        held = result if isinstance(result, Evaluation) else None
+        if held is None and self.y is None:
+            raise DataError("A streamed result keeps no labels. Give y with X.")
+        weights = Rows.read(self.X, self.y, self.sample_weight, model, held).weights
+        y = held.y if held is not None and self.y is None else self.y
+        return Data(self.X, y, weights) if len(model._tally.layout.numeric) else None
+
+    def under(self, figure: Callable[..., Any], subject: Any) -> Callable[..., Any]:
+        return partial(figure, subject, self.X, self.y, sample_weight=self.sample_weight)
 
 
-def _picture(draw: Callable[..., Any], caption: str, size: Size = _SIZE) -> Iterator[Picture | str]:
-    """A figure that these data do not allow gives way to the reason."""
-    figure = Figure(figsize=size, layout="constrained")  # pyplot would hold on to it
-    try:
-        draw(ax=figure.add_subplot())
-    except DataError as error:
-        yield f"A figure is left out. {error}"
-        return
-    image = io.BytesIO()
-    figure.savefig(image, format="png", dpi=_DPI)
-    yield Picture(base64.b64encode(image.getvalue()).decode(), caption, size != _SIZE)
+def _size(result: Scores) -> Size:
+    return HALF if len(result.classes) <= _MOST_CLASSES_IN_HALF else FULL
 
 
-def _confusion(result: Scores) -> Iterator[Picture | str]:
+def _with_rows(result: Scores) -> Any:
+    """The result if it holds a prediction for each row, or else its model."""
+    return result if isinstance(result, Evaluation) else result.model
+
+
+def confusion(result: Scores) -> Picture | str:
     caption = "The confusion table. Correct predictions lie on the diagonal."
-    return _picture(partial(plot.confusion, result), caption)
+    return picture(partial(plot.confusion, result), caption, _size(result))
 
 
 def of_scores(result: Scores, held_out: bool) -> Iterator[Picture | str]:
-    yield from _confusion(result)
+    yield confusion(result)
     whose = "curve" if len(result.classes) == 2 else "curve of each class against the rest"
     caption = f"The ROC {whose}: sensitivity against false alarms, as the threshold varies."
-    yield from _picture(partial(plot.roc, result), caption)
+    yield picture(partial(plot.roc, result), caption, _size(result))
     if isinstance(result, Evaluation) and result._predictions.probabilistic:
         caption = "Calibration. Posteriors that can be taken at face value lie on the diagonal."
-        yield from _picture(partial(plot.calibration, result, intervals=held_out), caption)
+        yield picture(partial(plot.calibration, result, intervals=held_out), caption)
 
 
-def _overview(result: Scores, X: Any, y: Any, held_out: bool) -> Iterator[Picture | str]:
+def overview(result: Scores, data: Data, held_out: bool) -> Picture | str:
     """The one figure that best shows the model's rule."""
     model = result.model
     layout = model._tally.layout
-    n_features = len(layout.numeric)
-    caveat = ""
-    if result.cross_validated or not held_out:
-        caveat = " The model was fitted to these rows, so its errors here are optimistic."
-    draw: Callable[..., Any]
-    if n_features == 1:
-        draw, caption = plot.densities, "Each class's fitted density, over its histogram."
-        caveat = "" if layout.categorical else caveat
-    elif n_features == 2 and not layout.categorical:
-        draw, caption = plot.partition, "Where the model predicts each class."
+    optimistic = result.cross_validated or not held_out
+    if len(layout.numeric) == 1:
+        draw = data.under(plot.densities, model)
+        caption = "Each class's fitted density, over its histogram."
+        optimistic &= not layout.categorical  # no errors are counted then
+    elif len(layout.numeric) == 2 and not layout.categorical:
+        draw, caption = data.under(plot.partition, model), "Where the model predicts each class."
     else:
-        draw = plot.canonical_scores
-        caption = "Canonical scores: the view in which the class means lie farthest apart."
-        if caveat and n_features * 10 > result.n:
-            caveat += " With so many features, even noise would look well separated."
-    return _picture(partial(draw, model, X, y), caption + caveat)
+        draw = data.under(plot.canonical_scores, _with_rows(result))
+        caption = "Canonical scores: the view in which the class means lie farthest apart"
+        caption += "." if model._solved.options.form.pooled else ", under a shared covariance."
+        optimistic &= not (isinstance(result, Evaluation) and result.cross_validated)
+    if optimistic:
+        caption += " The model was fitted to these rows, so any error rate here is optimistic."
+    return picture(draw, caption, _size(result))
 
 
-def _can_draw_rows(result: Scores, X: Any, y: Any) -> bool:
-    model = result.model
-    if X is None or y is None or not isinstance(model, GaussianClassifier):
-        return False
-    Rows.read(X, y, model)  # the wrong X is an error, not a figure to leave out
-    return len(model._tally.layout.numeric) > 0
-
-
-def of_rows(result: Scores, X: Any, y: Any, held_out: bool) -> Iterator[Picture | str]:
-    if not _can_draw_rows(result, X, y):
-        return
+def of_rows(result: Scores, data: Data, held_out: bool) -> Iterator[Picture | str]:
     model = result.model
     n_features = len(model._tally.layout.numeric)
     if not isinstance(result, Evaluation):
-        yield f"These figures show {len(y):,} rows; the scores above cover {result.n:,}."
-    yield from _overview(result, X, y, held_out)
+        shown = counted(len(data.y), "row")
+        yield f"These figures show {shown}; the scores above cover {result.n:,}."
+    yield overview(result, data, held_out)
     if n_features == 2:
-        whole = isinstance(result, Evaluation) and len(result.scored) == len(y)
         caption = (
             "Each row's true class (marker) and posterior (colour). A dashed ellipse holds half of "
             "a class's fitted Gaussian."
         )
-        yield from _picture(partial(plot.posteriors, result if whole else model, X, y), caption)
+        yield picture(data.under(plot.posteriors, _with_rows(result)), caption, _size(result))
     elif n_features > 2:
+        tested = held_out and not result.cross_validated
         caption = "The feature that best separates the class means, with the fitted densities."
-        yield from _picture(partial(plot.densities, model, X, y), caption)
-        if held_out and not result.cross_validated:  # pairs would be refitted to the test rows
-            return
-        caption = (
-            "The model refitted to each pair of features in these rows. "
-            "Each error rate is that of the same rows, and so optimistic."
-        )
-        size = pairs_size(min(n_features, MOST_DEFAULT_FEATURES))
-        yield from _picture(partial(plot.pairs, model, X, y), caption, size)
-
-
-def in_brief(result: Scores, X: Any, y: Any) -> Iterator[Picture | str]:
-    """For one model among several."""
-    yield from _confusion(result)
-    if _can_draw_rows(result, X, y):
-        yield from _overview(result, X, y, held_out=True)
+        if is_wide(model._solved) and not tested:
+            caption += " As the best of so many, it will separate new rows less well."
+        yield picture(data.under(plot.densities, model), caption, _size(result))
+        if not tested:  # pairs would be refitted to the test rows
+            caption = (
+                "The model refitted to each pair of features in these rows. "
+                "Each error rate is that of the same rows, and so optimistic."
+            )
+            size = pairs_size(min(n_features, MOST_DEFAULT_FEATURES))
+            yield picture(data.under(plot.pairs, model), caption, size)
 
 
 def of_tuning(model: GaussianClassifier) -> Iterator[Picture | str]:
     if model._solved.surface is not None:
         caption = "The tuning score at each point of the grid. The chosen point is framed."
-        yield from _picture(partial(plot.surface, model), caption)
+        yield picture(partial(plot.surface, model), caption)
 
 
-def of_permutations(test: PermutationTest) -> Iterator[Picture | str]:
+def of_permutations(test: PermutationTest) -> Picture | str:
     caption = "The cross-validated score of the real labels, against those of shuffled labels."
-    return _picture(partial(plot.permutations, test), caption)
+    return picture(partial(plot.permutations, test), caption)

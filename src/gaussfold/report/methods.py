@@ -1,12 +1,16 @@
 """A methods paragraph that says what was really done, with its references."""
 
 from collections.abc import Iterator, Sequence
+from numbers import Real
 from typing import Any
+
+import numpy as np
 
 from gaussfold import __version__
 from gaussfold.analysis.box_m import BoxM
 from gaussfold.analysis.canonical import Canonical
 from gaussfold.analysis.stepwise import Stepwise
+from gaussfold.core.backend import to_host
 from gaussfold.core.notices import Notice, counted, listing
 from gaussfold.estimators.base import GaussianClassifier
 from gaussfold.estimators.fitted import Fitted
@@ -42,6 +46,15 @@ _REPAIRS = {
     "absent_class": "a class without training observations ({classes}) was given probability 0",
 }
 _DIRECTIONS = {"forward": "forward", "backward": "backward", "both": "forward and backward"}
+
+
+_MOST_NAMED = 30  # features or classes in a sentence
+
+
+def is_weighted(result: Scores) -> bool:
+    if isinstance(result, Evaluation):
+        return result.sample_weight is not None
+    return bool(result.confusion.sum() != result.n)
 
 
 def _name(model: Any) -> str:
@@ -87,11 +100,30 @@ def _selection(stepwise: Stepwise) -> str:
     rules += [f"p to remove {stepwise.remove:g}"] * (stepwise.direction != "forward")
     if stepwise.max_features is not None:
         rules.append(f"at most {counted(stepwise.max_features, 'feature')}")
-    kept = listing(stepwise.selected_) or "none"
+    kept = listing(stepwise.selected_, _MOST_NAMED) or "none"
     return (
         f"Features were selected by {_DIRECTIONS[stepwise.direction]} stepwise search on Wilks' "
         f"lambda ({', '.join(rules)}); on all training observations it kept {kept}."
     )
+
+
+def _costs(fitted: Fitted) -> str:
+    """The costs that differ from the usual 1 for an error and 0 for none."""
+    labels, costs = fitted.tally.classes.tolist(), fitted.options.cost_matrix(fitted.tally.classes)
+    assert costs is not None
+    usual, phrases = 1 - np.eye(len(labels)), []
+    for true, row in enumerate(costs):
+        unusual = np.flatnonzero(row != usual[true]).tolist()
+        if len(unusual) and np.array_equal(row, row.max() * usual[true]):
+            phrases.append(f"missing class {labels[true]!r} cost {row.max():g}")
+        else:
+            phrases += (
+                f"taking {labels[true]!r} for {labels[j]!r} cost {row[j]:g}" for j in unusual
+            )
+    if not phrases:
+        return "each error cost 1"
+    rest = " and any other error cost 1" * bool(((costs == 1) & (usual == 1)).any())
+    return ", ".join(phrases) + rest
 
 
 def _model(model: GaussianClassifier) -> Iterator[str]:
@@ -99,16 +131,18 @@ def _model(model: GaussianClassifier) -> Iterator[str]:
     options = fitted.options
     if isinstance(model, Stepwise):
         yield _selection(model)
-    if len(fitted.tally.layout.numeric):
-        yield _covariance(fitted)
-    if 0 < options.pooling < 1:
-        yield f"That was blended with the pooled one, at a weight of {options.pooling:.3g}."
-    if model.shrinkage_ > 0 and not options.form.diagonal:
-        source = f", chosen by {_OAS}" if options.shrinkage == "auto" else ""
-        yield f"Shrinkage toward the diagonal was {model.shrinkage_:.3g}{source}."
     tuner = model.estimator if isinstance(model, Stepwise) else model
     if isinstance(tuner, RDACV):
         yield _tuning(tuner, fitted)
+    if len(fitted.tally.layout.numeric):
+        yield _covariance(fitted)
+    if 0 < options.pooling < 1:
+        yield f"That was blended with the pooled one, which had a weight of {options.pooling:.3g}."
+    if model.shrinkage_ > 0 and not options.form.diagonal:
+        source = f", chosen by {_OAS}" if options.shrinkage == "auto" else ""
+        # An estimated amount is estimated again in each fold.
+        where = "" if isinstance(options.shrinkage, Real) else " on all training observations"
+        yield f"Shrinkage toward the diagonal was {model.shrinkage_:.3g}{where}{source}."
     if fitted.tally.categories:
         yield (
             "Categorical features were modelled by their frequencies in each class, with "
@@ -120,13 +154,13 @@ def _model(model: GaussianClassifier) -> Iterator[str]:
 
     priors = "the class frequencies" if options.priors is None else "equal"
     if not isinstance(options.priors, str | None):
-        values = ", ".join(f"{float(prior):.3g}" for prior in model.priors_)
-        priors = f"fixed at {values} for {listing(model.classes_.tolist())}"
+        pairs = zip(to_host(model.priors_).tolist(), model.classes_.tolist(), strict=True)
+        priors = f"fixed at {', '.join(f'{prior:.3g} for {label!r}' for prior, label in pairs)}"
     rule = "the class of highest posterior probability"
     if options.threshold is not None:
         rule = threshold_in_words(fitted)
     elif options.costs is not None:
-        rule = f"the class of least expected cost, under the costs {options.costs}"
+        rule = f"the class of least expected cost, where {_costs(fitted)}"
     yield f"Priors were {priors}, and each observation was assigned to {rule}."
 
 
@@ -141,7 +175,7 @@ def _in_brief(name: str, model: Any) -> str:
     return f"Model {name!r} was {_name(model)}{': ' if phrases else ''}{', '.join(phrases)}."
 
 
-def _repairs(notices: Sequence[Notice]) -> Iterator[str]:
+def _repairs(notices: Sequence[Notice], whose: str = "") -> Iterator[str]:
     found: dict[str, list[Notice]] = {}
     for notice in notices:
         found.setdefault(notice.code, []).append(notice)
@@ -154,19 +188,30 @@ def _repairs(notices: Sequence[Notice]) -> Iterator[str]:
         if code in _REPAIRS
     ]
     if phrases:
-        yield f"Where the training data required it, {'; '.join(phrases)}."
-    if "missing" in found:
+        yield f"Where the training data required it{whose}, {'; '.join(phrases)}."
+
+
+def _exceptions(notices: Sequence[Notice]) -> Iterator[str]:
+    codes = {notice.code for notice in notices}
+    if "missing" in codes:
         yield "Observations that lacked the label or a feature were left out."
+    if "tested_repeatedly" in codes:
+        yield "An observation that several folds tested was given the mean of its posteriors."
+    if "untested" in codes:
+        yield "Observations that no fold tested were not scored."
+    if "unknown_class" in codes:
+        yield "Observations of a class that was absent from training counted as errors."
 
 
 def _validation(result: Scores, models: Sequence[Any], held_out: bool) -> Iterator[str]:
     ours = [model._solved for model in models if isinstance(model, GaussianClassifier)]
     if not held_out:
-        yield "Performance was measured on the training observations, and is therefore optimistic."
+        yield "Performance was measured on training observations, and is therefore optimistic."
     elif not result.cross_validated:
         sizes = [float(fitted.tally.moments.rows.sum()) for fitted in ours if not fitted.known]
         if sizes:
-            yield f"The model was fitted to {counted(sizes[0], 'training observation')}."
+            which = "The model was" if len(models) == 1 else "The models were"
+            yield f"{which} fitted to {counted(sizes[0], 'training observation')}."
         yield "Performance was measured on observations that took no part in fitting."
     else:
         steps = ["selection"] * any(fitted.steps is not None for fitted in ours)
@@ -178,21 +223,31 @@ def _validation(result: Scores, models: Sequence[Any], held_out: bool) -> Iterat
         )
         if "priors" not in result.method and any(fitted.options.priors is None for fitted in ours):
             yield "The priors were taken once from all observations and held fixed across folds."
-    if isinstance(result, Evaluation) and result.sample_weight is not None:
-        yield "Observations were weighted, with weights taken as counts."
+    moments = [fitted.tally.moments for fitted in ours if not fitted.known]
+    in_fit = any(not np.array_equal(to_host(m.weight), to_host(m.rows)) for m in moments)
+    if in_fit or is_weighted(result):
+        which = "Observations"
+        if moments and not result.cross_validated and in_fit != is_weighted(result):
+            which = "The training observations" if in_fit else "The scored observations"
+        yield f"{which} were weighted, with weights taken as counts."
     if result.positive is not None:
         yield f"Class {result.positive} was the positive class."
     if held_out:
         divisors = []
         if result.cross_validated:
             divisors.append(
-                "by 1.3 (no errors) to 2 (half or more wrong) to allow for dependent folds"
+                "by a factor from 1.3 (no errors) to 2 (half or more wrong) to allow for dependent "
+                "folds"
             )
         if isinstance(result, Evaluation) and result._groups is not None:
             divisors.append("by the design effect of the groups")
         widened = f", with the sample size divided {' and '.join(divisors)}" if divisors else ""
-        widened += " (exact on a side with three counts or fewer)" * result.cross_validated
         yield f"Confidence intervals (95%) are Wilson score intervals (Wilson, 1927){widened}."
+        if result.cross_validated:
+            yield (
+                "Where that left at most three errors, or three correct predictions, the bound on "
+                "that side was widened to the exact binomial one."
+            )
 
 
 def _extra(extra: Any) -> str:
@@ -205,7 +260,10 @@ def _extra(extra: Any) -> str:
             "least as well as the real labels."
         )
     if isinstance(extra, Scores):
-        return f"The training observations were also scored by {extra.method}."
+        how = (
+            f"by {extra.method}" if extra.cross_validated else f"without refitting ({extra.method})"
+        )
+        return f"We also scored {_name(extra.model)} on {counted(extra.n, 'observation')} {how}."
     if isinstance(extra, Canonical):
         return (
             "Canonical discriminant functions were tested by Wilks' lambda, with Bartlett's χ² and "
@@ -213,8 +271,9 @@ def _extra(extra: Any) -> str:
         )
     if isinstance(extra, BoxM):
         return "Equality of the class covariances was tested by Box's M (Box, 1949)."
-    method = next(iter(extra.results.values())).method
-    return f"The models {listing(extra.results)} were compared on the same folds of {method}."
+    first = next(iter(extra.results.values()))
+    on = f"folds of {first.method}" if first.cross_validated else f"observations ({first.method})"
+    return f"The models {listing(extra.results)} were also compared on the same {on}."
 
 
 def methods(
@@ -223,8 +282,10 @@ def methods(
     """The paragraph, and the references that it cites."""
     results = dict(result.results) if isinstance(result, Comparison) else {"": result}
     first, models = next(iter(results.values())), [one.model for one in results.values()]
-    by = f"{len(models)} models, on the same folds," if len(models) > 1 else _name(models[0])
-    width = getattr(models[0], "n_features_in_", None)
+    same = "folds" if first.cross_validated else "observations"
+    by = f"{len(models)} models, on the same {same}," if len(models) > 1 else _name(models[0])
+    widths = {getattr(model, "n_features_in_", None) for model in models}
+    width = widths.pop() if len(widths) == 1 else None
     sentences = [
         f"We classified {counted(first.n, 'observation')} into "
         f"{counted(len(first.classes), 'class', 'classes')}"
@@ -232,11 +293,13 @@ def methods(
         f"gaussfold {__version__}."
     ]
     if len(models) > 1:
-        sentences += (_in_brief(name, one.model) for name, one in results.items())
-    elif isinstance(models[0], GaussianClassifier):
-        sentences += _model(models[0])
+        for name, one in results.items():
+            sentences += [_in_brief(name, one.model), *_repairs(one.notices, " for that model")]
+    else:
+        sentences += _model(models[0]) if isinstance(models[0], GaussianClassifier) else []
+        sentences += _repairs(result.notices)
     sentences += [
-        *_repairs(result.notices),
+        *_exceptions(result.notices),
         *_validation(first, models, held_out),
         *map(_extra, extras),
     ]

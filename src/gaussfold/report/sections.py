@@ -1,7 +1,7 @@
 """What each section of a report holds: paragraphs, tables and pictures."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any, TypeAlias
 
@@ -10,7 +10,7 @@ import numpy as np
 from gaussfold.analysis.box_m import BoxM
 from gaussfold.analysis.canonical import Canonical
 from gaussfold.core.backend import take_rows, to_host
-from gaussfold.core.display import Part, Table
+from gaussfold.core.display import Part, Table, whole
 from gaussfold.core.notices import DataError, counted
 from gaussfold.estimators import summary
 from gaussfold.estimators.base import GaussianClassifier
@@ -20,19 +20,23 @@ from gaussfold.evaluation.permutation import PermutationTest
 from gaussfold.evaluation.result import Evaluation
 from gaussfold.evaluation.scores import Scores
 from gaussfold.evaluation.totals import StreamedEvaluation
+from gaussfold.plot.derived import by_separation
 from gaussfold.report import figures
-from gaussfold.report.figures import Picture
+from gaussfold.report.figures import Data
+from gaussfold.report.methods import is_weighted
+from gaussfold.report.picture import Picture
 
 Extra: TypeAlias = PermutationTest | Canonical | BoxM | Comparison | Scores
 
 _DOUBTFUL_ROWS, _MOST_LISTED_FEATURES = 10, 4
+_BEYOND_DOUBT = 0.99
+_MOST_TABULATED_FEATURES, _LEADING_FEATURES = 38, 10
 _EXTRA_TITLES = {
     PermutationTest: "Permutation test",
     Canonical: "Canonical analysis",
     BoxM: "Equality of covariances",
     Comparison: "Comparison of models",
-    Evaluation: "Cross-validation",
-    StreamedEvaluation: "Cross-validation",
+    Scores: "Cross-validation",
 }
 
 
@@ -62,8 +66,8 @@ def lead(result: Scores | Comparison, held_out: bool) -> str:
         return str(result.summary_parts()[0])
     if not held_out:
         return (
-            f"Accuracy {result.accuracy:.1%} on the {counted(result.n, 'row')} that the model was "
-            "fitted to, which is optimistic."
+            f"Accuracy {result.accuracy:.1%} on {counted(result.n, 'row')}, which is optimistic: "
+            "the model has seen rows that it is scored on."
         )
     low, high = result.interval()
     return (
@@ -74,10 +78,10 @@ def lead(result: Scores | Comparison, held_out: bool) -> str:
 
 def data_used(sentences: Sequence[str], result: Scores) -> Section:
     sizes = result.confusion.sum(axis=1)
-    weighted = sizes.dtype.kind == "f" and not np.isclose(sizes.sum(), result.n)
+    weighted = is_weighted(result)
     columns = {
         "class": list(map(str, result.classes.tolist())),
-        "weight" if weighted else "rows": sizes if weighted else np.rint(sizes).astype(int),
+        "weight" if weighted else "rows": list(map(whole, sizes)),
         "share": [f"{share:.1%}" for share in sizes / sizes.sum()],
     }
     return Section("Data", [*sentences, Table.by_columns("Rows scored", columns)])
@@ -87,8 +91,8 @@ def scores(result: Scores, held_out: bool) -> Section:
     parts: list[Part | Picture] = [result.in_words()]
     if not held_out:
         parts.append(
-            "These scores are optimistic: the model was fitted to the same rows that it is scored "
-            "on. Cross-validate it, or use a test set, to learn how it does on new rows."
+            "These scores are optimistic: the model was fitted to rows that it is scored on. "
+            "Cross-validate it, or use a test set, to learn how it does on new rows."
         )
     if isinstance(result, StreamedEvaluation) and result.auc_error:
         parts.append(f"The AUC comes from binned scores, to within {result.auc_error:.1e}.")
@@ -96,8 +100,10 @@ def scores(result: Scores, held_out: bool) -> Section:
     return Section("Scores", [*parts, *tables, *figures.of_scores(result, held_out)])
 
 
-def data_figures(result: Scores, X: Any, y: Any, held_out: bool) -> Section:
-    return Section("The rows and the model", list(figures.of_rows(result, X, y, held_out)))
+def data_figures(result: Scores, data: Data, held_out: bool) -> Section:
+    rows = data.for_result(result)
+    parts = [] if rows is None else figures.of_rows(result, rows, held_out)
+    return Section("The rows and the model", [*parts])
 
 
 def _headline(fitted: Any) -> str:
@@ -106,10 +112,29 @@ def _headline(fitted: Any) -> str:
     return f"{' '.join(repr(fitted).split())}."
 
 
+def _parameters(fitted: GaussianClassifier) -> list[Part]:
+    """Of many features, the tables show the most separating, where they would show the first."""
+    parts, names = fitted.parameter_tables(), fitted._tally.layout.numeric_names()
+    if len(names) <= _MOST_TABULATED_FEATURES:
+        return parts
+    leading = by_separation(fitted)[:_LEADING_FEATURES]
+
+    def abridged(part: Part) -> Part:
+        if isinstance(part, str) or [row[0] for row in part.rows[: len(names)]] != names:
+            return part
+        return replace(part, rows=[*(part.rows[at] for at in leading), *part.rows[len(names) :]])
+
+    remark = (
+        f"The tables show the {len(leading)} of {len(names):,} numeric features that best separate "
+        "the class means."
+    )
+    return [remark, *map(abridged, parts)]
+
+
 def model(fitted: Any) -> Section:
     parts: list[Part | Picture] = [_headline(fitted)]
     if isinstance(fitted, GaussianClassifier):
-        parts += [*fitted.parameter_tables(), *figures.of_tuning(fitted)]
+        parts += [*_parameters(fitted), *figures.of_tuning(fitted)]
     return Section("Model", parts)
 
 
@@ -120,8 +145,11 @@ def doubtful(result: Scores, X: Any, row_names: Any) -> Section:
     n, scored = len(result.scored), np.flatnonzero(result.scored)
     codes, log_proba = result._predictions.codes, to_host(result.log_proba)
     rows = scored[np.argsort(log_proba[scored, codes[scored]], kind="stable")[:_DOUBTFUL_ROWS]]
+    rows = rows[log_proba[rows, codes[rows]] < np.log(_BEYOND_DOUBT)]
     labels, true, decided = result.classes.tolist(), codes[rows], result._decisions[rows]
     names = rows if row_names is None else np.asarray(one_per_row(row_names, n, "row_names"))[rows]
+    if not len(rows):
+        return Section(title, [f"Every row got at least {_BEYOND_DOUBT} for its own class."])
     header = ["index" if row_names is None else "row", "true", "predicted"]
     header += ["P(true)", "P(predicted)"]
     columns = [
@@ -132,7 +160,7 @@ def doubtful(result: Scores, X: Any, row_names: Any) -> Section:
     if X is not None and isinstance(result.model, GaussianClassifier):
         features = result.model._features(X)
         listed = features.layout.numeric_names()
-        if features.numbers.shape[0] == n and 0 < len(listed) <= _MOST_LISTED_FEATURES:
+        if 0 < len(listed) <= _MOST_LISTED_FEATURES:
             header += listed
             values = to_host(take_rows(features.numbers, rows)).T.tolist()
             columns += [[f"{value:.6g}" for value in column] for column in values]
@@ -141,31 +169,36 @@ def doubtful(result: Scores, X: Any, row_names: Any) -> Section:
         "mistyped values; leaving them out only because they are hard would inflate the scores."
     )
     table = Table("Lowest posterior of the true class", header, list(zip(*columns, strict=True)))
-    return Section(title, [advice, table])
+    return Section(title, [advice, table], "doubtful")
 
 
 def _without(parts: Sequence[Part], said: Sequence[str]) -> list[Part | Picture]:
     return [part for part in parts if not (isinstance(part, str) and part in said)]
 
 
-def comparison(compared: Comparison, X: Any, y: Any) -> list[Section]:
-    said = [lead(compared, True), *map(str, compared.notices)]
+def comparison(compared: Comparison, data: Data, held_out: bool) -> list[Section]:
+    said = [lead(compared, held_out), *map(str, compared.notices)]
     found = [Section("Scores", _without(compared.summary_parts(), said))]
     for name, result in compared.results.items():
         text = f"{_headline(result.model)} {result.in_words()}"
-        found.append(Section(f"Model: {name}", [text, *figures.in_brief(result, X, y)]))
+        parts: list[Part | Picture] = [text, figures.confusion(result)]
+        if (rows := data.for_result(result)) is not None:
+            parts.append(figures.overview(result, rows, held_out))
+        found.append(Section(f"Model: {name}", parts))
     return found
 
 
 def extra(one: Extra, said: Sequence[str]) -> Section:
     """`said` holds the notices that the report has already given."""
-    if type(one) not in _EXTRA_TITLES:
+    title = next((title for kind, title in _EXTRA_TITLES.items() if isinstance(one, kind)), None)
+    if title is None:
         raise DataError(
-            "extras must hold results of cross_validate, permutation_test, canonical, box_m "
-            "or compare, "
-            f"not a {type(one).__name__}."
+            "extras must hold results of cross_validate, evaluate, permutation_test, canonical, "
+            f"box_m or compare, not a {type(one).__name__}."
         )
+    if isinstance(one, Scores) and not one.cross_validated:
+        title = f"Scores: {one.method}"
     parts = _without(one.summary_parts(), said)
     if isinstance(one, PermutationTest):
-        parts += figures.of_permutations(one)
-    return Section(_EXTRA_TITLES[type(one)], parts)
+        parts.append(figures.of_permutations(one))
+    return Section(title, parts)

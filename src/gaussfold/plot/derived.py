@@ -1,0 +1,141 @@
+"""What figures derive from a model: a ranking of its features, refits and canonical scores."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gaussfold.analysis.stepwise import Stepwise
+from gaussfold.core.axes import project
+from gaussfold.core.backend import Array, Host, to_host
+from gaussfold.core.sample import Sample
+from gaussfold.estimators.base import GaussianClassifier
+from gaussfold.estimators.dataset import Dataset, Omissions
+from gaussfold.estimators.features import Features, Layout
+from gaussfold.estimators.fitted import Fitted
+from gaussfold.estimators.labels import Labels
+from gaussfold.estimators.options import Options
+from gaussfold.estimators.tally import tally_of
+from gaussfold.evaluation.result import Evaluation
+from gaussfold.evaluation.schemes import Scheme, read_groups
+from gaussfold.plot.rows import Rows
+
+# At five rows to a feature, the canonical means of two classes of noise are a deviation apart.
+_ROWS_TO_A_FEATURE = 5
+_FOLDS = 10
+
+
+def by_separation(model: GaussianClassifier) -> list[int]:
+    """The numeric features, with those first whose class means are most deviations apart."""
+    means, priors = to_host(model.means_), to_host(model.priors_)
+    means = means[priors > 0]
+    between = priors[priors > 0] @ (means - priors[priors > 0] @ means) ** 2
+    within = priors @ np.nan_to_num(to_host(model.variances_))
+    ratio = np.divide(between, within, out=np.zeros_like(within), where=within > 0)
+    return list(np.argsort(-ratio, kind="stable").tolist())
+
+
+def is_wide(fitted: Fitted) -> bool:
+    """Whether the features are so many that chance alone would separate the training rows."""
+    layout = fitted.tally.layout
+    p, n = len(layout.numeric) + len(layout.unused), to_host(fitted.tally.moments.rows).sum()
+    return bool(not fitted.known and p > 2 and n < _ROWS_TO_A_FEATURE * p)
+
+
+def _dataset(rows: Rows, classes: Host) -> Dataset:
+    """The numbers of the rows that are in these classes."""
+    numbers, n, p = rows.features.numbers, len(rows.codes), len(rows.names)
+    codes = np.where(rows.codes < len(classes), rows.codes, -1)
+    return Dataset(
+        Features(Layout(p, tuple(rows.names)), numbers),
+        Labels(classes, codes),
+        Sample(numbers, codes, len(classes), rows.weights),
+        Omissions(n, 0, 0, np.zeros(p, np.int64)),
+        is_screened=True,
+    )
+
+
+def _fit(data: Dataset, like: Fitted) -> Fitted:
+    options = replace(like.options, categorical=None, strict=False)
+    return Fitted(tally_of(data, options)[0], options, lenient=True)
+
+
+def refit(rows: Rows, like: Fitted) -> Fitted:
+    """A model of these rows' numbers, with another's classes and options, and no warnings."""
+    return _fit(_dataset(rows, like.tally.classes), like)
+
+
+def pooled_counterpart(fitted: Fitted) -> Fitted:
+    """The same training rows under a covariance that all classes share."""
+    if fitted.options.form.pooled:
+        return fitted
+    options = replace(fitted.options, pooling=1.0, strict=False)
+    tally = replace(fitted.tally, moments=fitted.tally.moments.reduced(options.form))
+    return replace(fitted, tally=tally, options=options, lenient=True)
+
+
+def used_numbers(fitted: Fitted, features: Features) -> Array:
+    """Those of the features that a model kept."""
+    layout = fitted.tally.layout
+    if features.layout.unused != layout.unused:
+        features = features.keeping(layout.numeric)
+    return features.numbers
+
+
+def canonical_of(pooled: Fitted, numbers: Array, rank: int | None = None) -> Host:
+    """(n, rank): the scores on the first axes, or on all."""
+    gaussians = pooled.solution.full_rank.beside(numbers)
+    return to_host(project(gaussians, numbers, rank, pooled.settings.names)).T
+
+
+def was_fitted_to(fitted: Fitted, rows: Rows) -> bool:
+    """Judged by each class's number of rows and its mean."""
+    theirs = fitted.tally.moments
+    data = _dataset(rows, fitted.tally.classes)
+    if not np.array_equal(
+        np.bincount(rows.codes[rows.usable], minlength=len(theirs.rows)), to_host(theirs.rows)
+    ):
+        return False
+    ours = tally_of(data, Options(pooling=1.0, shrinkage=1.0))[0].moments
+    columns = np.isin(rows.features.layout.numeric, fitted.tally.layout.numeric)
+    gaps = np.abs(to_host(ours.mean)[:, columns] - to_host(theirs.mean))
+    return bool((gaps <= 1e-6 * np.abs(to_host(theirs.mean)).max(axis=0)).all())
+
+
+def _turned(scores: Host, target: Host, anchors: Host, weights: Host) -> Host:
+    """`scores`, moved rigidly so that those of the anchor rows best match their `target`."""
+    own, their = (np.average(one[anchors], 0, weights) for one in (scores, target))
+    products = (scores[anchors] - own).T * weights @ (target[anchors] - their)
+    left, _, right = np.linalg.svd(products, full_matrices=False)
+    moved: Host = (scores - own) @ left @ right + their
+    return moved
+
+
+def held_out_canonical(
+    model: GaussianClassifier, rows: Rows, result: Evaluation | None
+) -> tuple[Host, int]:
+    """Each training row's scores on axes that were fitted without it, and the number of folds.
+
+    Axes are defined only up to a rotation, so each fold's are turned to match the model's own on
+    the fold's training rows. A row's own label thus has no say in how far out it lands.
+    """
+    pooled = pooled_counterpart(model._solved)
+    data = _dataset(rows, model.classes_)
+    target = canonical_of(pooled, used_numbers(pooled, rows.features))
+    if result is not None and result.folds is not None:
+        scheme = Scheme(result.folds)
+    else:
+        groups = None if result is None else read_groups(result._groups, len(rows.codes))
+        units = rows.usable if groups is None else np.unique(groups.codes[rows.usable])
+        scheme = Scheme(min(_FOLDS, len(units)), groups)
+    folds = scheme.plan(data.sample.codes, data.labels).spelled_out(rows.codes >= 0)
+    scores = np.full_like(target, np.nan)
+    for fold in folds:
+        training = data.without(fold.test)
+        if isinstance(model, Stepwise):
+            fitted = pooled_counterpart(model._fit_dataset(training, model._options(), True))
+        else:
+            fitted = _fit(training, pooled)
+        anchors = np.flatnonzero(training.sample.codes >= 0)
+        own = canonical_of(fitted, used_numbers(fitted, data.features))
+        scores[fold.test] = _turned(own, target, anchors, rows.weights_of(anchors))[fold.test]
+    return scores, len(folds)

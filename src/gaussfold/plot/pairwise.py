@@ -1,0 +1,140 @@
+"""The partition of every pair of features."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from gaussfold.core.backend import Host
+from gaussfold.core.notices import DataError
+from gaussfold.estimators.base import GaussianClassifier
+from gaussfold.plot.arguments import fitted_of, position_of
+from gaussfold.plot.derived import by_separation, refit
+from gaussfold.plot.frame import LEGEND_ROWS, NOTE_SIZE, Entry, axes, finish, legend, note_of
+from gaussfold.plot.marks import ringed
+from gaussfold.plot.plane import draw_partition
+from gaussfold.plot.rows import Rows
+from gaussfold.plot.style import GREY
+from gaussfold.plot.text import plain
+
+MOST_DEFAULT_FEATURES, _MOST_FEATURES = 5, 8
+_MOST_PANEL_POINTS = 1000
+_PANEL_HEIGHT = 125  # typographic points
+
+
+def pairs_size(n_features: int) -> tuple[float, float]:
+    """Inches for the figure of `pairs`."""
+    side = 1.8 + 1.8 * max(n_features - 1, 2)
+    return side, side * 0.92
+
+
+def _paired(model: GaussianClassifier, features: Sequence[str | int] | None) -> list[int]:
+    names = model._tally.layout.numeric_names()
+    if features is None:
+        chosen = sorted(by_separation(model)[:MOST_DEFAULT_FEATURES])
+    else:
+        listed = [features] if isinstance(features, str) else features
+        chosen = list(dict.fromkeys(position_of(feature, names) for feature in listed))
+    if not 2 <= len(chosen) <= _MOST_FEATURES:
+        remedy = "Use densities" if len(chosen) < 2 else "Name fewer, or use canonical_scores"
+        raise DataError(
+            f"pairs needs 2 to {_MOST_FEATURES} numeric features, and has {len(chosen)}. {remedy}."
+        )
+    return chosen
+
+
+def _grid(ax: Axes | Host | None, side: int) -> Host:
+    if ax is not None and not isinstance(ax, Axes):
+        if np.shape(ax) != (side, side):
+            raise DataError(
+                f"ax must be one Axes to divide or a {side} × {side} grid, not {np.shape(ax)}."
+            )
+        return np.asarray(ax)
+    if side == 1:
+        return np.array([[axes(ax)]])
+    whole = axes(ax, pairs_size(side + 1))
+    if (cell := whole.get_subplotspec()) is None:
+        raise DataError("ax must be a subplot, so that it can be divided.")
+    whole.remove()
+    return np.asarray(cell.subgridspec(side, side).subplots(squeeze=False))
+
+
+def _corner_legend(grid: Host, entries: list[Entry]) -> None:
+    """It may spread over the empty cells, and shrinks so as to stay off the bottom row."""
+    size = min(9, _PANEL_HEIGHT * (len(grid) - 1) / (1.35 * min(len(entries), LEGEND_ROWS)))
+    placement: dict[str, Any] = {
+        "loc": "upper right",
+        "bbox_to_anchor": (1, 1),
+        "labelspacing": 0.3,
+    }
+    height = max(min(len(entries), LEGEND_ROWS), 9 * (len(grid) - 1))
+    placement["ncols"] = -(-len(entries) // LEGEND_ROWS)
+    legend(grid[0, -1], entries, height, fontsize=size, **placement).set_in_layout(False)
+
+
+def _label_panel(panel: Axes, title: str, names: Sequence[str], outer: tuple[bool, bool]) -> None:
+    """Only the axes on the edge of the grid are named and numbered."""
+    # A fixed height spares matplotlib from measuring the ticks each time that it places the title.
+    panel.set_title(title, loc="left", fontsize="small", pad=3, y=1.0)
+    panel.locator_params(nbins=4)
+    for axis, name, is_outer in zip((panel.xaxis, panel.yaxis), names, outer, strict=True):
+        axis.set_label_text(plain(name, 18, lines=2) if is_outer else "")
+        axis.set_tick_params(label1On=is_outer, labelsize="small")
+        axis.get_offset_text().set(visible=is_outer, fontsize="small")
+
+
+def pairs(
+    model: GaussianClassifier,
+    X: Any,
+    y: Any,
+    features: Sequence[str | int] | None = None,
+    *,
+    sample_weight: Any = None,
+    ax: Axes | Host | None = None,
+) -> Host:
+    """The partition of every pair of features, with the model refitted to each pair.
+
+    Tuned settings are kept, not tuned again. Of more than five numeric features, the five that best
+    separate the class means are shown, unless `features` names up to eight. Returns the square grid
+    of axes, whose lower triangle holds the panels. `ax` is such a grid, or one subplot to divide.
+    """
+    if y is None:
+        raise DataError("pairs refits the model, so it needs y.")
+    if isinstance(model, GaussianClassifier) and not model.__sklearn_is_fitted__():
+        model = copy.copy(model).fit(X, y, sample_weight)
+    fitted, chosen = fitted_of(model), _paired(model, features)
+    rows, side, notes = Rows.read(X, y, sample_weight, model), len(chosen) - 1, []
+    if features is None and len(chosen) < len(rows.names):
+        notes.append(f"The {len(chosen)} most separating of {len(rows.names):,} features.")
+    rows = rows.columns(chosen)
+    if side > 1:
+        rows = replace(rows, most_shown=_MOST_PANEL_POINTS)
+
+    places = list(combinations(range(len(chosen)), 2))
+    planes = [rows.columns(place) for place in places]
+    refits = [refit(plane, fitted) for plane in planes]
+    errors = list(map(Rows.errors, planes, refits))
+    rings, unringed = ringed(rows, errors)
+    notes += [rows.note(), unringed]
+
+    grid = _grid(ax, side)
+    entries: dict[str, Entry] = {}
+    for i, (across, down) in enumerate(places):
+        panel = axes(grid[down - 1, across])
+        drawn = draw_partition(panel, refits[i], planes[i], rings[i], len(places))
+        if side == 1:
+            finish(panel, drawn, title=rows.error_rate(errors[i]), notes=notes)
+            return grid
+        entries |= {entry[1]: entry for entry in drawn}
+        title = f"error rate {rows.error_share(errors[i]):.1%}"
+        _label_panel(panel, title, planes[i].names, outer=(down == side, across == 0))
+    for unused in grid[np.triu_indices(side, 1)]:
+        unused.set_axis_off()
+    _corner_legend(grid, list(entries.values()))
+    if note := note_of(notes, width=90):
+        grid[-1, 0].figure.supxlabel(note, fontsize=NOTE_SIZE, color=GREY)
+    return grid
