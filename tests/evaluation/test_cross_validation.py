@@ -3,11 +3,14 @@
 import json
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import binomtest
 from sklearn import metrics
 from sklearn import model_selection as ms
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -297,3 +300,17 @@ def test_reduced_rank_leave_one_out_equals_refitting(rank, priors, weighted):
     model = gf.LDA(n_components=rank, priors=priors)
     cv = gf.cross_validate(model, X, y, sample_weight=weights, refit_priors=True)
     assert_same_log_proba(cv.log_proba, refitted(model, X, y, None, weights, True))
+
+
+def test_a_fold_with_too_few_rows_is_refused_as_its_refit_would_be():
+    X, y = np.array([[0.0], [0], [1], [2], [4], [7]]), list("aabbbb")
+    with pytest.raises(gf.DataError, match="Too few rows in class 'a'"):
+        gf.cross_validate(gf.QDA(shrinkage=0), X, y)
+
+
+@pytest.mark.parametrize("container", [np.array, list, pd.Series, pl.Series])
+def test_a_pipeline_gets_its_rows_in_any_container(container):
+    texts, y = ["red red sky", "blue sea", "red sun", "blue blue sky"] * 3, [0, 1] * 6
+    pipeline = make_pipeline(CountVectorizer(), LogisticRegression())
+    expected = ms.cross_val_predict(pipeline, texts, y, cv=ms.KFold(3), method="predict_proba")
+    assert_allclose(gf.cross_validate(pipeline, container(texts), y, ms.KFold(3)).proba, expected)

@@ -139,3 +139,17 @@ def test_killing_a_worker_changes_no_result(tmp_path):
             gf.cross_validate(gf.QDA(), lazy, pd.Series(y)), gf.cross_validate(gf.QDA(), X, y)
         )
     assert Path(marker).exists()
+
+
+def test_a_frame_from_many_small_parquet_files(tmp_path):
+    X, y = blobs(400, 10)
+    table = pd.DataFrame(X, columns=list("abcdefghij")).assign(y=y)
+    dd.from_pandas(table, npartitions=20).to_parquet(tmp_path)
+    lazy = dd.read_parquet(tmp_path)
+    for columns in (list("abcdefghij"), ["a", "b"]):
+        expected = gf.cross_validate(gf.LDA(), table[columns], y)
+        for labels in (lazy["y"], y):
+            found = gf.cross_validate(gf.LDA(), lazy[columns], labels)
+            assert_allclose(found.proba.compute(), expected.proba, atol=1e-12)
+        predicted = found.model.predict(lazy[columns]).compute()
+        assert predicted.tolist() == expected.model.predict(table[columns]).tolist()

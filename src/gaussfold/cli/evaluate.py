@@ -16,7 +16,7 @@ from gaussfold.cli.terminal import Outcome
 from gaussfold.core.display import Part
 from gaussfold.core.notices import counted
 from gaussfold.core.posterior import probabilities
-from gaussfold.evaluation.result import Predictions
+from gaussfold.evaluation.predictions import Predictions
 from gaussfold.evaluation.scores import Scores
 from gaussfold.io.batch import Batch
 from gaussfold.io.output import write_csv

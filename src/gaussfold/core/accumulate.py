@@ -8,19 +8,15 @@ from gaussfold.core.backend import (
     Array,
     Host,
     any_true,
-    as_columns,
     as_float,
-    gram,
-    less_centre,
     namespace,
     place,
-    product,
     rounding_unit,
     slices,
-    sums_of_squares,
     take_rows,
     zeros,
 )
+from gaussfold.core.kernels import as_columns, gram, less_centre, product, sums_of_squares
 from gaussfold.core.moments import Factor, Form, Moments, no_scatter, split_sum
 from gaussfold.core.notices import DataError
 from gaussfold.core.sample import Block, Run, Sample, class_blocks, rows_per_block

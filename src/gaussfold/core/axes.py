@@ -8,7 +8,6 @@ import numpy as np
 from gaussfold.core.backend import (
     Array,
     any_true,
-    as_columns,
     as_float,
     namespace,
     place,
@@ -17,6 +16,7 @@ from gaussfold.core.backend import (
     zeros,
 )
 from gaussfold.core.gaussians import Gaussians
+from gaussfold.core.kernels import as_columns
 from gaussfold.core.moments import split_sum
 from gaussfold.core.posterior import over_rows, refuse_infinity
 from gaussfold.core.settings import Names

@@ -8,13 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
 
-from gaussfold.core.backend import (
-    Array,
-    column_dots,
-    identity,
-    lower_product,
-    namespace,
-)
+from gaussfold.core.backend import Array, identity, namespace
+from gaussfold.core.kernels import column_dots, lower_product
 from gaussfold.core.linalg import diagonal, invert_lower, log_determinant, sure_cholesky
 from gaussfold.core.moments import Factor
 

@@ -7,14 +7,8 @@ the *contrast*, enters the model as an independent feature.
 
 from dataclasses import dataclass
 
-from gaussfold.core.backend import (
-    Array,
-    any_true,
-    as_float,
-    column_dots,
-    identity,
-    namespace,
-)
+from gaussfold.core.backend import Array, any_true, as_float, identity, namespace
+from gaussfold.core.kernels import column_dots
 from gaussfold.core.linalg import Rank, judge_rank
 from gaussfold.core.moments import Factor, Moments, between_rows
 from gaussfold.core.rules import Counts

@@ -5,18 +5,9 @@ from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from gaussfold.core.backend import (
-    Array,
-    Host,
-    Index,
-    any_true,
-    column_dots,
-    namespace,
-    place,
-    take,
-    take_rows,
-)
+from gaussfold.core.backend import Array, Host, Index, any_true, namespace, place, take, take_rows
 from gaussfold.core.covariance import Covariance
+from gaussfold.core.kernels import column_dots
 from gaussfold.core.moments import centre_of
 
 _ON_HOST = ("columns", "owner", "groups")

@@ -8,23 +8,10 @@ from typing import TypeAlias
 
 import numpy as np
 
-from gaussfold.core.backend import (
-    Array,
-    any_true,
-    as_columns,
-    as_float,
-    column_dots,
-    empty,
-    less_centre,
-    namespace,
-    panels,
-    product,
-    put,
-    take,
-    to_host,
-)
+from gaussfold.core.backend import Array, any_true, as_float, empty, namespace, put, take, to_host
 from gaussfold.core.covariance import Dense, Diagonal, squared_lengths
 from gaussfold.core.gaussians import Gaussians, Linear
+from gaussfold.core.kernels import as_columns, column_dots, less_centre, panels, product
 
 Formula: TypeAlias = Callable[[Array], Array]
 

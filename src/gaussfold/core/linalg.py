@@ -9,12 +9,12 @@ from gaussfold.core.backend import (
     any_true,
     as_float,
     batch_size,
-    column_dots,
     identity,
     namespace,
     on_host,
     reciprocal,
 )
+from gaussfold.core.kernels import column_dots
 from gaussfold.core.threads import map_blocks
 
 _DIRECT_INVERSE = 17

@@ -6,10 +6,11 @@ of missing values.
 
 import numpy as np
 
-from gaussfold.core.backend import Host, column_dots, less_centre
+from gaussfold.core.backend import Host
 from gaussfold.core.covariance import Dense, Diagonal, LowRank, squared_lengths
 from gaussfold.core.gaussians import Gaussians
 from gaussfold.core.holes import Holes, holes_in, patterns_of
+from gaussfold.core.kernels import column_dots, less_centre
 from gaussfold.core.likelihood import LARGEST_TERM
 
 

@@ -13,15 +13,14 @@ from gaussfold.core.backend import (
     as_float,
     batch_size,
     block_length,
-    gram,
     namespace,
     place,
     reciprocal,
     slices,
-    subtract_from,
     take,
     zeros,
 )
+from gaussfold.core.kernels import gram, subtract_from
 from gaussfold.core.linalg import diagonal
 
 # A subtraction that leaves less than this share of a sum has lost digits that a refit would keep.

@@ -5,18 +5,9 @@ Everything here covers all p features, whichever ones the model dropped.
 
 import numpy as np
 
-from gaussfold.core.backend import (
-    Array,
-    Host,
-    any_true,
-    column_dots,
-    identity,
-    namespace,
-    put,
-    to_host,
-    zeros,
-)
+from gaussfold.core.backend import Array, Host, any_true, identity, namespace, put, to_host, zeros
 from gaussfold.core.gaussians import Gaussians
+from gaussfold.core.kernels import column_dots
 from gaussfold.core.linalg import with_diagonal
 from gaussfold.core.moments import Factor, Moments
 from gaussfold.core.solve import (

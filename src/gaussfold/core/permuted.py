@@ -18,18 +18,16 @@ from gaussfold.core.backend import (
     Array,
     Host,
     any_true,
-    as_columns,
     at_least,
-    column_dots,
     identity,
     namespace,
     place,
-    product,
     take,
     take_rows,
 )
 from gaussfold.core.diagnosis import number_of
 from gaussfold.core.folds import Fold
+from gaussfold.core.kernels import as_columns, column_dots, product
 from gaussfold.core.linalg import diagonal
 from gaussfold.core.loo.closed_form import LEAST_REMAINDER
 from gaussfold.core.loo.rank_one import shared_distances

@@ -22,7 +22,6 @@ from gaussfold.core.backend import (
     block_length,
     empty,
     even_slices,
-    exponentiate,
     namespace,
     place,
     put,
@@ -34,6 +33,7 @@ from gaussfold.core.backend import (
 )
 from gaussfold.core.covariance import Diagonal
 from gaussfold.core.gaussians import Gaussians
+from gaussfold.core.kernels import exponentiate
 from gaussfold.core.likelihood import (
     MANY_CLASSES,
     Formula,

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import fdtrc
 
-from gaussfold.core.backend import Host, column_dots, to_host
+from gaussfold.core.backend import Host, to_host
 from gaussfold.core.diagnosis import spreads_of
+from gaussfold.core.kernels import column_dots
 from gaussfold.core.linalg import invert_lower, sure_cholesky
 from gaussfold.core.moments import Factor, Moments
 from gaussfold.core.notices import DataError

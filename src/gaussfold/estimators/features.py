@@ -8,7 +8,7 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from array_api_compat import is_array_api_obj, is_torch_array
+from array_api_compat import is_array_api_obj, is_torch_array, is_writeable_array
 
 from gaussfold.core.backend import Array, Columns, Host, namespace, take, to_host
 from gaussfold.core.notices import DataError, listing
@@ -118,7 +118,9 @@ def as_array(X: Any) -> Array:
     """An array of real numbers of any shape, in its own library and type. Masked values are NaN."""
     if isinstance(X, np.ma.MaskedArray):
         return np.ma.filled(X.astype(float), np.nan)
-    if isinstance(X, np.ndarray) or not is_array_api_obj(X):
+    # The array API does not promise that arrays can be written to, and JAX's cannot.
+    if isinstance(X, np.ndarray) or not (is_array_api_obj(X) and is_writeable_array(X)):
+        X = np.asarray(X) if is_array_api_obj(X) else X
         return _checked_array(X, allow_nd=True, ensure_2d=False)
     if namespace(X).isdtype(X.dtype, "complex floating"):
         raise DataError(

@@ -77,20 +77,22 @@ def _in_whole_rows(X: Any) -> Any:
 
 
 def _pieces(collection: Any) -> list[Any]:
-    return list(
-        np.ravel(collection.to_delayed()) if _is_array(collection) else collection.to_delayed()
-    )
+    if _is_array(collection):
+        return list(np.ravel(collection.to_delayed()))
+    # Optimising joins small files into partitions, and differently for each choice of columns.
+    return list(collection.to_delayed(optimize_graph=False))
 
 
 def _beside(X: Any, values: Any, name: str) -> list[Any]:
     """One value per row, cut where X is."""
     import dask.array as da
+    from dask import compute, delayed
 
     if values is None:
         return [None] * X.npartitions
     if not is_partitioned(values) or (_is_array(values) and not np.isnan(values.shape[0])):
         if not _is_array(X):
-            lengths = tuple(X.map_partitions(len).compute())
+            lengths = compute(*map(delayed(len), _pieces(X)))
         else:
             lengths = (X.compute_chunk_sizes() if np.isnan(X.shape[0]) else X).chunks[0]
         values = (
@@ -178,7 +180,12 @@ def tally_of_parts(parts: Parts, options: Options) -> Tally:
 def map_rows(X: Any, function: Callable[[Any], Any]) -> Any:
     """A lazy Dask array of `function`, which gives a row of results for each row of a partition."""
     X = _in_whole_rows(X)
-    like = function(np.zeros((0, X.shape[1]), X.dtype) if _is_array(X) else X._meta)
+    if _is_array(X):
+        like = function(np.zeros((0, X.shape[1]), X.dtype))
+    else:
+        from dask.dataframe.utils import make_meta
+
+        like = function(make_meta(X))
     return _joined(
         _mapped(lambda rows: np.asarray(function(rows)), _pieces(X)), X, np.asarray(like)
     )

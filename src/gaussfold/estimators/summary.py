@@ -42,7 +42,8 @@ def conventions(fitted: Fitted) -> list[str]:
         phrases.append(f"shrinkage {shrinkage:.3g} toward the diagonal")
     if not fitted.known:
         mle = options.covariance == "mle"
-        divisor = ("n" if mle else "n − K") if form.pooled else ("n_k" if mle else "n_k − 1")
+        own, pooled = ("n_k", "n") if mle else ("n_k − 1", "n − K")
+        divisor = {0.0: own, 1.0: pooled}.get(options.pooling, f"{own}, and {pooled} for the pool")
         phrases.append(
             f"{'maximum-likelihood' if mle else 'unbiased'} covariance (divisor {divisor})"
         )

@@ -38,12 +38,8 @@ from gaussfold.evaluation.out_of_fold import (
     in_rounds,
     refit_each,
 )
-from gaussfold.evaluation.result import (
-    Evaluation,
-    Predictions,
-    test_predictions,
-    unknown_class_notices,
-)
+from gaussfold.evaluation.predictions import Predictions, predictions_for, unknown_class_notices
+from gaussfold.evaluation.result import Evaluation
 from gaussfold.evaluation.schemes import Plan, Scheme, method_name, read_groups
 
 
@@ -245,7 +241,7 @@ def evaluate(
     if isinstance(model, GaussianClassifier):
         data = dataset_of(model._features(X), y, sample_weight, whole=False).screened()
         labels, classes = data.labels, union(model.classes_, data.classes)
-        predictions = test_predictions(model._solved, data, classes)
+        predictions = predictions_for(model._solved, data, classes)
         notices = omission_notices(
             data.omissions, data.features.layout, fitting=False, strict=False
         )

@@ -3,9 +3,10 @@
 from dataclasses import replace
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.base import clone, is_classifier
-from sklearn.utils import _safe_indexing
+from sklearn.utils import indexable
 
 from gaussfold.core.backend import Array, Host, to_host
 from gaussfold.core.folds import Fold
@@ -19,12 +20,20 @@ from gaussfold.estimators.labels import encode, is_instance, positions_in, refus
 from gaussfold.estimators.options import require
 from gaussfold.estimators.tally import omission_notices
 from gaussfold.evaluation.out_of_fold import frequencies, in_rounds
-from gaussfold.evaluation.result import Predictions
+from gaussfold.evaluation.predictions import Predictions
 from gaussfold.evaluation.schemes import Plan
 
 
 def row_count(X: Any) -> int:
     return int(X.shape[0]) if hasattr(X, "shape") else len(X)
+
+
+def _rows_of(X: Any, rows: Host) -> Any:
+    """In the same kind of container, since a pipeline may take anything: text, say."""
+    if isinstance(X, list | tuple):
+        return [X[row] for row in rows]
+    table = nw.from_native(X, pass_through=True, allow_series=True)
+    return X[rows] if table is X else table[rows].to_native()
 
 
 def _last_step(model: Any) -> tuple[Any, str]:
@@ -76,7 +85,7 @@ class Refitting:
     def __init__(self, model: Any, X: Any, y: Any, sample_weight: Any, refit_priors: bool) -> None:
         valid = not isinstance(model, type) and hasattr(model, "fit") and is_classifier(model)
         require(valid, "model", "a classifier, such as gaussfold.LDA()", model)
-        self.model, self.X = model, X
+        self.model, self.X = model, indexable(X)[0]
         n = row_count(X)
         self.labels = read_labels(y, n)
         refuse_measurements(self.labels.classes, n)
@@ -120,7 +129,7 @@ class Refitting:
     def fit(self, rows: Host, in_fold: bool = True) -> Any:
         sample, classes = self.sample, self.labels.classes
         rows = rows[sample.codes[rows] >= 0]
-        model, X = clone(self.model), _safe_indexing(self.X, rows)
+        model, X = clone(self.model), _rows_of(self.X, rows)
         weights = None if sample.weights is None else sample.weights[rows]
         if ends_in_ours(model):
             self._fit_ours(model, X, classes[sample.codes[rows]], weights, in_fold)
@@ -144,7 +153,7 @@ class Refitting:
         decisions = np.full(n, -1)
 
         def predict(model: Any, rows: Host, out: Array) -> None:
-            X = _safe_indexing(self.X, rows)
+            X = _rows_of(self.X, rows)
             out[:, rows], decisions[rows] = foreign_predictions(model, X, classes)
 
         def score(folds: list[Fold], out: Array) -> Repairs:

@@ -10,7 +10,7 @@ import numpy as np
 from gaussfold.core.backend import Array, Host, any_true, as_float, namespace, place, reciprocal
 from gaussfold.core.posterior import decide
 from gaussfold.estimators.options import require
-from gaussfold.evaluation.result import log_odds
+from gaussfold.evaluation.predictions import log_odds
 
 
 def _members(codes: Host, scores: Array, weights: Host | None) -> Array:

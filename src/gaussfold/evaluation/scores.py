@@ -212,8 +212,9 @@ class Scores(Summarised):
         }
 
     def confusion_table(self) -> Table:
-        labels = self.classes.tolist()
-        return Table.of("Confusion table", "true \\ predicted", labels, labels, self.confusion)
+        labels, counts = self.classes.tolist(), self.confusion
+        counts = counts if (counts % 1).any() or counts.max() > 2**53 else counts.astype(np.int64)
+        return Table.of("Confusion table", "true \\ predicted", labels, labels, counts)
 
     def score_tables(self, intervals: bool = True) -> list[Table]:
         two = len(self.classes) == 2

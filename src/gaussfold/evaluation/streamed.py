@@ -31,7 +31,7 @@ from gaussfold.estimators.partitions import Part, Parts, tally_of_parts
 from gaussfold.estimators.plain import PlainClassifier
 from gaussfold.estimators.tally import Tally, merge_tallies, omission_notices, tally_with
 from gaussfold.evaluation.out_of_fold import add_left_out_levels, fold_notices, fold_settings
-from gaussfold.evaluation.result import Predictions, test_predictions, unknown_class_notices
+from gaussfold.evaluation.predictions import Predictions, predictions_for, unknown_class_notices
 from gaussfold.evaluation.schemes import method_name
 from gaussfold.evaluation.streamed_folds import fold_numbering
 from gaussfold.evaluation.totals import StreamedEvaluation, Totals
@@ -263,10 +263,10 @@ def evaluate_parts(model: Any, parts: Parts, positive: Any, method: str) -> Stre
 
     def score(part: Part, _: int) -> tuple[Totals, Omissions]:
         data = part.dataset(fitted.options, layout).screened()
-        return Totals.of(test_predictions(fitted, data, classes)), data.omissions
+        return Totals.of(predictions_for(fitted, data, classes)), data.omissions
 
     def predict(part: Part, _: int) -> Predictions:
-        return test_predictions(fitted, part.dataset(fitted.options, layout).screened(), classes)
+        return predictions_for(fitted, part.dataset(fitted.options, layout).screened(), classes)
 
     totals, omissions = parts.reduce(score, _add_each)
     notices = omission_notices(omissions, layout, fitting=False, strict=False)

@@ -13,7 +13,7 @@ from gaussfold.core.notices import DataError, Notice
 from gaussfold.core.posterior import log_probabilities, probabilities
 from gaussfold.estimators.dataset import NOTHING_TO_SCORE
 from gaussfold.estimators.labels import Labels
-from gaussfold.evaluation.result import Predictions
+from gaussfold.evaluation.predictions import Predictions
 from gaussfold.evaluation.scores import Losses, Scores, ratio
 
 _BINS = 2**19  # shared among the classes

@@ -8,9 +8,7 @@ from gaussfold.core.backend import (
     Array,
     Host,
     any_true,
-    as_columns,
     at_least,
-    column_dots,
     identity,
     namespace,
     place,
@@ -20,6 +18,7 @@ from gaussfold.core.backend import (
 )
 from gaussfold.core.covariance import Dense
 from gaussfold.core.diagnosis import judges_rank, number_of
+from gaussfold.core.kernels import as_columns, column_dots
 from gaussfold.core.loo.diagonal import DiagonalDowndate
 from gaussfold.core.loo.rank_one import ClassRankOne, SharedRankOne
 from gaussfold.core.loo.reduced import reduced_rank_terms
@@ -125,7 +124,12 @@ class ClosedForm:
             diagnosis.entangled
             | xp.any(diagnosis.dependent | diagnosis.separator, axis=-1)[..., None]
         )
-        found = found | (not (self.settings.shrinks or self.settings.repairs_few_rows))
+        unaided = not (self.settings.shrinks or self.settings.repairs_few_rows)
+        if unaided and self.settings.pooling == 0:  # too few rows in a class is then an error
+            unsafe = unsafe | (
+                removal.counts.size[..., removal.code] - 1 < number_of(diagnosis.kept)
+            )
+        found = found | unaided
         unsafe = unsafe | xp.where(diagnosis.rank_judged, ~judged & found, judged)
         if self.settings.pooling == 0 and any_true(diagnosis.deficient[..., removal.code]):
             # An outlier can be all that makes its class, and so the model, look singular.

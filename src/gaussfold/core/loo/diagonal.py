@@ -2,15 +2,10 @@
 
 from dataclasses import replace
 
-from gaussfold.core.backend import (
-    Array,
-    any_true,
-    column_dots,
-    namespace,
-    reciprocal,
-)
+from gaussfold.core.backend import Array, any_true, namespace, reciprocal
 from gaussfold.core.covariance import Diagonal
 from gaussfold.core.diagnosis import number_of
+from gaussfold.core.kernels import column_dots
 from gaussfold.core.likelihood import LARGEST_TERM, distances_of
 from gaussfold.core.loo.removal import LeftOut, Terms
 from gaussfold.core.solve import Solution

@@ -5,17 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from gaussfold.core.backend import (
-    Array,
-    any_true,
-    as_float,
-    at_least,
-    column_dots,
-    namespace,
-    place,
-)
+from gaussfold.core.backend import Array, any_true, as_float, at_least, namespace, place
 from gaussfold.core.covariance import Dense
 from gaussfold.core.diagnosis import number_of
+from gaussfold.core.kernels import column_dots
 from gaussfold.core.likelihood import Formula, distances_of
 from gaussfold.core.linalg import with_diagonal
 from gaussfold.core.loo.removal import LeftOut, Terms

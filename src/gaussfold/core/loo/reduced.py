@@ -11,12 +11,12 @@ from gaussfold.core.backend import (
     at_least,
     batch_size,
     block_length,
-    column_dots,
     namespace,
     place,
     slices,
 )
 from gaussfold.core.covariance import Dense
+from gaussfold.core.kernels import column_dots
 from gaussfold.core.likelihood import LARGEST_TERM
 from gaussfold.core.loo.removal import LeftOut, Terms
 

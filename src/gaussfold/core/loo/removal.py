@@ -10,9 +10,10 @@ from functools import cached_property
 
 import numpy as np
 
-from gaussfold.core.backend import Array, less_centre, place
+from gaussfold.core.backend import Array, place
 from gaussfold.core.diagnosis import number_of
 from gaussfold.core.gaussians import Gaussians
+from gaussfold.core.kernels import less_centre
 from gaussfold.core.rules import Blend, Counts, blend, count
 from gaussfold.core.settings import Settings
 from gaussfold.core.solve import Solution

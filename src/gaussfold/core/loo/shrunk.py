@@ -19,7 +19,6 @@ from gaussfold.core.backend import (
     at_least,
     batch_size,
     block_length,
-    column_dots,
     identity,
     namespace,
     put,
@@ -32,6 +31,7 @@ from gaussfold.core.backend import (
 )
 from gaussfold.core.covariance import Dense, squared_lengths
 from gaussfold.core.diagnosis import number_of
+from gaussfold.core.kernels import column_dots
 from gaussfold.core.linalg import diagonal, masked, sure_cholesky
 from gaussfold.core.loo.diagonal import sum_of_logs
 from gaussfold.core.loo.removal import LeftOut, Terms
