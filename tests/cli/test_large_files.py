@@ -77,12 +77,7 @@ def test_streamed_evaluate(file, words, tmp_path):
     assert_same(["evaluate", file, *words], ["--stream"], tmp_path)
 
 
-_UNSEEN_IN_BATCHES = pytest.mark.xfail(
-    strict=True, reason="the check sees one batch at a time, so the column is dropped instead"
-)
-
-
-@pytest.mark.parametrize("how", ["--in-memory", pytest.param("--stream", marks=_UNSEEN_IN_BATCHES)])
+@pytest.mark.parametrize("how", ["--in-memory", "--stream"])
 def test_an_outlier_that_drowns_an_interaction_is_refused(how):
     line = error("evaluate", "part-*.csv", "y ~ x1 + x2 * g + x3", how)
     assert "row 6 of part-*.csv" in line

@@ -159,3 +159,12 @@ def test_default_figures_of_a_saved_model(formula, kind, name, start, tmp_path):
     run("fit", IRIS, formula, "--model", "qda", "-o", "m")
     assert f"({kind})" in run("plot", IRIS, formula, "--saved", "m", "-o", name)
     assert (tmp_path / name).read_bytes().startswith(start)
+
+
+@pytest.mark.parametrize("kind", ["points", "partition", "pairs", "canonical"])
+def test_a_figure_shows_the_weights(kind, tmp_path):
+    X, y = blobs(60, 2)
+    data, figure = tmp_path / "data.csv", tmp_path / "figure.svg"
+    pl.DataFrame({"y": y, "a": X[:, 0], "b": X[:, 1], "w": np.arange(60) % 4 + 1}).write_csv(data)
+    run("plot", data, "y ~ a + b", "--weights", "w", "--kind", kind, "-o", figure)
+    assert "Heavier rows" in figure.read_text()

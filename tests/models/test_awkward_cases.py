@@ -318,6 +318,16 @@ def test_a_row_that_drowns_the_others_is_named(model, rows, columns):
             work()
 
 
+def test_a_drowning_row_is_named_by_its_place_among_all_batches():
+    X, y = blobs(200, 4)
+    X[130] = 99999999
+    model = gf.LDA()
+    for rows in np.split(np.arange(200), 4):
+        model.partial_fit(X[rows], y[rows])
+    with pytest.raises(gf.DataError, match="row index 130 are so extreme"):
+        model.predict(X)
+
+
 def test_far_rows_that_hide_nothing_give_the_textbook_estimate():
     X, y = blobs(60, 3, 2)
     X[4] = 99999

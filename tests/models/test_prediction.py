@@ -51,11 +51,11 @@ def test_missing_features_are_marginalised(model, n, p):
 @pytest.mark.parametrize("far", [0, 1e6])
 @pytest.mark.parametrize("share", [0.01, 0.3, 0.7])
 def test_a_row_with_holes_gets_the_model_of_its_other_features(model, far, share):
-    X, y = blobs(1500, 20)
+    X, y = blobs(1500, 30)
     X[y == 2] += far
     X[:, 7] = 0.1
     random = np.random.default_rng(0)
-    holes = random.random((40, 20)) < share
+    holes = random.random((40, 30)) < share
     holes[:, 0] = False
     which = random.integers(40, size=len(X))
     found = model.fit(X, y).predict_log_proba(np.where(holes[which], np.nan, X))
@@ -78,12 +78,12 @@ def test_every_way_of_reading_a_large_table_agrees(model, dtype):
     X, y = blobs(70_001, 9)
     X, y = (100 * X + 5000).astype(dtype), np.where(np.arange(len(y)) % 97 == 0, np.nan, y)
     order = np.argsort(y)
-    swept = gf.cross_validate(model, X, y)
-    assert_allclose(swept.model.means_, [X[y == k].mean(axis=0, dtype=float) for k in range(3)])
-    gathered = gf.cross_validate(model, np.asfortranarray(X), y)
-    assert_same_log_proba(swept.log_proba, gathered.log_proba)
+    by_rows = gf.cross_validate(model, X, y)
+    assert_allclose(by_rows.model.means_, [X[y == k].mean(axis=0, dtype=float) for k in range(3)])
+    by_columns = gf.cross_validate(model, np.asfortranarray(X), y)
+    assert_same_log_proba(by_rows.log_proba, by_columns.log_proba)
     in_order = gf.cross_validate(model, X[order], y[order])
-    assert_same_log_proba(swept.log_proba[order], in_order.log_proba)
+    assert_same_log_proba(by_rows.log_proba[order], in_order.log_proba)
 
 
 def test_mostly_constant_wide_data_gets_the_textbook_fit():

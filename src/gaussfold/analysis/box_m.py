@@ -80,7 +80,7 @@ def box_m(X: Any, y: Any, sample_weight: Any = None) -> BoxM:
     if is_partitioned(X):
         tally = tally_of_parts(DaskParts(X, y, sample_weight), options)
     else:
-        tally = tally_of(dataset_of(first_features(X, None), y, sample_weight), options)[0]
+        tally = tally_of(dataset_of(first_features(X, None), y, sample_weight), options.form)[0]
     fitted = Fitted(tally, replace(options, shrinkage=None))
     solution = fitted.solution
     diagnosis, present = solution.diagnosis, to_host(solution.counts.present)

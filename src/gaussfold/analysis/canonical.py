@@ -104,7 +104,7 @@ def canonical(X: Any, y: Any, sample_weight: Any = None, *, priors: Any = None) 
     r = min(p, q)
 
     raw = to_host(model.scalings_)[:, :r]
-    eigenvalues = to_host(model._axes().variance)[:r] * n / dof
+    eigenvalues = to_host(model._solved.axes.variance)[:r] * n / dof
     means, sizes = moments.mean[present], to_host(solution.counts.size)[present]
     constants = -(sizes @ means / n) @ raw
     centroids = on_all_columns(gaussians.centred.offsets, gaussians, len(features))[present] @ raw

@@ -9,9 +9,11 @@ import numpy as np
 import gaussfold as gf
 from gaussfold.core.backend import Host
 from gaussfold.core.display import Part, Table, whole
+from gaussfold.core.extremes import refuse_drowning
+from gaussfold.core.settings import Settings
 from gaussfold.core.wilks import select
 from gaussfold.estimators.base import GaussianClassifier
-from gaussfold.estimators.dataset import Dataset
+from gaussfold.estimators.dataset import Dataset, names_of
 from gaussfold.estimators.fitted import Fitted
 from gaussfold.estimators.options import Options, is_count, is_fraction, require
 from gaussfold.estimators.tally import refuse_empty_data, tally_of
@@ -71,8 +73,10 @@ class Stepwise(GaussianClassifier):
         return self
 
     def _fit_dataset(self, data: Dataset, options: Options, lenient: bool = False) -> Fitted:
-        tally, data = tally_of(data, Options(pooling=1.0))
+        pooled = Settings(pooling=1.0, names=names_of(data.features.layout, data.classes))
+        tally, data = tally_of(data, pooled.form)
         refuse_empty_data(data, options.strict)
+        refuse_drowning(tally.far, tally.moments, pooled)
         chosen, steps = select(
             tally.moments, self.direction, self.enter, self.remove, self.max_features
         )

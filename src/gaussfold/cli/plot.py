@@ -77,9 +77,10 @@ def _draw(
     kind: Figure, source: Source, saved: GaussianClassifier | None, flags: Plot
 ) -> tuple[Any, list[Notice]]:
     X, y = source.batch.features, source.batch.labels
+    rows: dict[str, Any] = {"sample_weight": source.roles.part(source.batch).weights}
     if kind is Figure.POINTS:
         with source.whole():
-            return plot.points(X, y), []
+            return plot.points(X, y, **rows), []
     model = saved or models.estimator(flags, source.design.classes)
     if kind is Figure.PERMUTATIONS:
         test = steps.permuted(model, source, flags, flags.seed)
@@ -96,13 +97,18 @@ def _draw(
 
     model = saved or steps.fitted(model, source)
     features = [Names(X.columns).find(name) for name in flags.features or ()]
+    # On wide data the rows are placed out of fold, which must keep each group together.
+    grouped = kind is Figure.CANONICAL and flags.groups and not saved and flags.folds()
+    placing = steps.validated(model, source, flags, None, flags.seed) if grouped else model
     drawings: dict[Figure, Callable[[], Any]] = {
-        Figure.PARTITION: lambda: plot.partition(model, X, y),
-        Figure.ELLIPSES: lambda: plot.ellipses(model, flags.probability, ax=plot.points(X, y)),
-        Figure.CONTOURS: lambda: plot.contours(model, X, y),
-        Figure.PAIRS: lambda: plot.pairs(model, X, y, features or None),
-        Figure.CANONICAL: lambda: plot.canonical_scores(model, X, y),
-        Figure.DENSITIES: lambda: plot.densities(model, X, y, *features),
+        Figure.PARTITION: lambda: plot.partition(model, X, y, **rows),
+        Figure.ELLIPSES: lambda: plot.ellipses(
+            model, flags.probability, ax=plot.points(X, y, **rows)
+        ),
+        Figure.CONTOURS: lambda: plot.contours(model, X, y, **rows),
+        Figure.PAIRS: lambda: plot.pairs(model, X, y, features or None, **rows),
+        Figure.CANONICAL: lambda: plot.canonical_scores(placing, X, y, **rows),
+        Figure.DENSITIES: lambda: plot.densities(model, X, y, *features, **rows),
         Figure.SURFACE: lambda: plot.surface(model),
     }
     with source.whole():

@@ -41,6 +41,7 @@ def write_report_of(
         result,
         features,
         batch.labels,
+        sample_weight=source.roles.part(batch).weights,
         data=heading,
         row_names=names,
         notices=worded(notices),

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields, replace
 from functools import cached_property
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -109,7 +110,7 @@ class Source:
 
         `keep_categories` overrides the design: categories as they are, or as dummies.
         """
-        with naming_rows(self.batch.rows, self.dataset.table.name):
+        with naming_rows(self.batch.rows.item, self.dataset.table.name):
             rows = self.roles.part(self.batch)
             if keep_categories is not None:
                 rows = replace(rows, X=self.recoded(keep_categories))
@@ -123,11 +124,17 @@ class Source:
 
     @contextmanager
     def parts(self) -> Iterator[BatchParts]:
-        if self._scheduler is None:
-            yield BatchParts(self.dataset, self.roles)
-        else:
-            with connected(self._scheduler):
-                yield ClusterParts(self.dataset, self.roles)
+        with naming_rows(self._row_at, self.dataset.table.name):
+            if self._scheduler is None:
+                yield BatchParts(self.dataset, self.roles)
+            else:
+                with connected(self._scheduler):
+                    yield ClusterParts(self.dataset, self.roles)
+
+    def _row_at(self, index: int) -> int:
+        """The table's own number for one of the kept rows, by reading up to it."""
+        numbers = chain.from_iterable(batch.rows for batch in self.dataset.batches())
+        return int(next(islice(numbers, index, None)))
 
     def heading(self, title: str = "Data") -> list[str]:
         dataset, roles = self.dataset, self.roles

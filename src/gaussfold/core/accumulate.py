@@ -19,8 +19,8 @@ from gaussfold.core.backend import (
 from gaussfold.core.kernels import as_columns, gram, less_centre, product, sums_of_squares
 from gaussfold.core.moments import Factor, Form, Moments, no_scatter, split_sum
 from gaussfold.core.notices import DataError
-from gaussfold.core.sample import Block, Run, Sample, class_blocks, rows_per_block
-from gaussfold.core.threads import each_block
+from gaussfold.core.sample import Run, Sample, class_blocks, rows_per_block
+from gaussfold.core.threads import each_block, unthreaded
 
 
 class NotFiniteError(DataError):
@@ -54,8 +54,9 @@ def _centre(D: Array, weights: Host | None) -> tuple[Array, Array]:
     return origin, offset
 
 
-def _centred_run(sample: Sample, run: Run, rows: Array, is_view: bool) -> tuple[_Centre, Array]:
-    D = as_columns(rows, copy=is_view, for_products=True)
+def _centred_run(sample: Sample, run: Run) -> tuple[_Centre, Array]:
+    rows = run.rows
+    D = as_columns(take_rows(sample.X, rows), copy=isinstance(rows, slice), for_products=True)
     weights = None if sample.weights is None else sample.weights[run.index]
     origin, offset = _centre(D, weights)
     if any_true(~namespace(D).isfinite(offset)):
@@ -144,17 +145,15 @@ def accumulate(sample: Sample, form: Form, rows: Host | None = None) -> Moments:
     *batch, n, p = X.shape
     n = n if rows is None else len(rows)
     if form.is_wide(n, p):
-        blocks = [
-            Block([run]) for block in class_blocks(sample, n or 1, rows) for run in block.runs
-        ]
+        blocks = [[run] for block in class_blocks(sample, n or 1, rows) for run in block]
         scatter: _ScatterSum = _FactorStack(form, sample, n)
     else:
         blocks = class_blocks(sample, rows_per_block(X, not form.diagonal), rows)
         scatter = _ScatterSum(form, sample)
     by_class: dict[int, list[_Centre]] = {}
 
-    def work(block: Block) -> tuple[list[_Centre], list[tuple[int, Array]]]:
-        runs = [_centred_run(sample, *read) for read in block.read(X)]
+    def work(block: list[Run]) -> tuple[list[_Centre], list[tuple[int, Array]]]:
+        runs = [_centred_run(sample, run) for run in block]
         return [centre for centre, _ in runs], scatter.terms([(c.code, D) for c, D in runs])
 
     def collect(result: tuple[list[_Centre], list[tuple[int, Array]]]) -> None:
@@ -167,6 +166,7 @@ def accumulate(sample: Sample, form: Form, rows: Host | None = None) -> Moments:
     origin, offset = zeros((*batch, K, p), X), zeros((*batch, K, p), X)
     with np.errstate(all="ignore"):
         each_block(work, blocks, X, collect)
+    with np.errstate(all="ignore"), unthreaded(X):
         joined = [_join(centres) for centres in by_class.values()]
         between = [(centre.code, D) for centre, D in joined if D is not None]
         for some in slices(len(between), max(K if form.pooled else 1, 1)):

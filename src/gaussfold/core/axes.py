@@ -1,5 +1,6 @@
 """Canonical axes: the directions that best separate class means under a shared covariance."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,17 +10,19 @@ from gaussfold.core.backend import (
     Array,
     any_true,
     as_float,
+    empty,
     namespace,
     place,
     reciprocal,
     to_host,
-    zeros,
 )
 from gaussfold.core.gaussians import Gaussians
-from gaussfold.core.kernels import as_columns
+from gaussfold.core.kernels import less_centre, product
 from gaussfold.core.moments import split_sum
 from gaussfold.core.posterior import over_rows, refuse_infinity
 from gaussfold.core.settings import Names
+
+_LARGEST_OFFSET = 1e3  # in standard deviations
 
 
 @dataclass(frozen=True)
@@ -49,20 +52,24 @@ def canonical_axes(gaussians: Gaussians) -> Axes:
     return Axes(directions * sign[..., None, :], xp.where(real, strength**2, 0.0))
 
 
-def project(gaussians: Gaussians, X: Array, rank: int | None, names: Names) -> Array:
-    """The scores (r, n) of X's rows on the first `rank` axes."""
-    xp, centred = namespace(X), gaussians.centred
-    directions = canonical_axes(gaussians).directions[:, :rank].mT
-    shift = directions @ centred.low[:, None]
+def project(gaussians: Gaussians, directions: Array, X: Array, names: Names) -> Array:
+    """The scores (r, n) of X's rows along `directions` (p, r)."""
+    xp, centred, directions = namespace(X), gaussians.centred, place(directions, X).mT
+    # Under a small offset the rows need no centring, which would cost more than the product.
+    near = not any_true(xp.abs(directions) @ xp.abs(centred.high)[:, None] > _LARGEST_OFFSET)
+    shift = directions @ (centred.low + centred.high if near else centred.low)[:, None]
 
     def compute(X: Array, index: Any) -> Array:
         rows = gaussians.read(X, index)
-        scores = directions @ (as_columns(rows) - centred.high[:, None]) - shift
-        if any_true(~xp.isfinite(scores)):
+        columns = as_float(rows).mT
+        scores = product(directions, columns if near else less_centre(columns, centred.high))
+        scores -= shift
+        if not math.isfinite(float(xp.sum(scores))):
             refuse_infinity(to_host(rows), np.arange(index.start, index.stop), gaussians, names)
         return scores
 
-    return over_rows(compute, gaussians, X, zeros((directions.shape[0], X.shape[0]), X))
+    out = empty((directions.shape[0], X.shape[0]), X)
+    return over_rows(compute, gaussians, X, out)
 
 
 def reduce_rank(gaussians: Gaussians, rank: int) -> Gaussians:

@@ -156,12 +156,6 @@ def slices(length: int, step: int) -> list[slice]:
     return [slice(length * i // pieces, length * (i + 1) // pieces) for i in range(pieces)]
 
 
-def even_slices(length: int, step: int) -> list[slice]:
-    """As `slices`, but never a few with an odd one out, which would leave threads idle."""
-    pieces = -(-length // step)
-    return slices(length, -(-length // (pieces + 1)) if pieces in (3, 5, 7) else step)
-
-
 def take(array: Array, index: Index, axis: int = -1) -> Array:
     """Select along one axis, counted from the end."""
     if isinstance(index, slice) or isinstance(array, np.ndarray):
@@ -180,14 +174,6 @@ def take_rows(X: Array, index: Index) -> Array:
         if X.ndim == 3 and X.swapaxes(0, 1).flags.c_contiguous:
             return X.swapaxes(0, 1).take(index, axis=0).swapaxes(0, 1)
     return X[..., index, :] if isinstance(X, Columns) else take(X, index, -2)
-
-
-def rows_in_order(X: Host, span: slice, places: Host, count: int) -> Host:
-    """Move each row of a span to its place among `count`. X is read once, from start to end."""
-    out = np.empty((count, X.shape[1]), X.dtype)
-    whole_row = np.dtype((np.void, X.strides[0]))
-    out.view(whole_row)[:, 0][places] = X[span].view(whole_row)[:, 0]
-    return out
 
 
 def contiguous(array: Array) -> Array:

@@ -4,7 +4,7 @@ A code such as 99999999 in several columns leaves no digits for how those column
 other rows. The moments alone cannot tell that from columns that truly depend on each other.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -40,7 +40,7 @@ def _far_rows(sample: Sample, moments: Moments) -> Host:
     if not np.count_nonzero(near):
         return np.zeros(0, np.intp)
     drowned = np.flatnonzero(4 * near.sum(axis=0) > (steps > 0).sum(axis=0))
-    if len(drowned) < 2:
+    if not len(drowned):
         return np.zeros(0, np.intp)
     usual, limit = np.nanmedian(probe[:, drowned], axis=0), _FAR * deviation[drowned]
     far = [
@@ -50,13 +50,29 @@ def _far_rows(sample: Sample, moments: Moments) -> Host:
     return np.flatnonzero(np.concatenate(far) & (sample.codes >= 0))
 
 
+@dataclass(frozen=True)
+class FarRows:
+    """Kept until a model is solved, as what they hide may show only among all the batches."""
+
+    first: int
+    count: int
+    others: Moments  # of all the other rows
+
+
 @np.errstate(all="ignore")
-def refuse_drowning_rows(sample: Sample, moments: Moments, settings: Settings) -> None:
-    """Leaving rows out cannot raise a rank. Where it seems to, those rows had hidden it."""
-    if settings.shrinks or isinstance(moments.scatter, Factor):
-        return
+def find_far_rows(sample: Sample, moments: Moments) -> FarRows | None:
+    if moments.form.diagonal or isinstance(moments.scatter, Factor):
+        return None
     rows = _far_rows(sample, moments)
     if not 0 < len(rows) < np.count_nonzero(sample.codes >= 0):
+        return None
+    return FarRows(int(rows[0]), len(rows), accumulate(sample.without(rows), moments.form))
+
+
+@np.errstate(all="ignore")
+def refuse_drowning(far: FarRows | None, moments: Moments, settings: Settings) -> None:
+    """Leaving rows out cannot raise a rank. Where it seems to, those rows had hidden it."""
+    if far is None or settings.shrinks:
         return
 
     def regular_columns(moments: Moments) -> Host | None:
@@ -64,14 +80,13 @@ def refuse_drowning_rows(sample: Sample, moments: Moments, settings: Settings) -
         found = diagnose(moments, spreads_of(moments), counts, replace(settings, shrinkage=0.0))
         return to_host(found.regular) if to_host(found.rank_judged).all() else None
 
-    with_them = regular_columns(moments)
-    without = regular_columns(accumulate(sample.without(rows), moments.form).dense())
+    with_them, without = regular_columns(moments), regular_columns(far.others.dense())
     if with_them is None or without is None or without.sum() <= with_them.sum():
         return
     hidden = map(settings.names.column, sorted(settings.names.flagged(without & ~with_them)))
-    more = f" and in {len(rows) - 1:,} more" if len(rows) > 1 else ""
+    more = f" and in {far.count - 1:,} more" if far.count > 1 else ""
     raise DataError(
-        f"The values at row index {rows[0]}{more} are so extreme in several columns that the "
+        f"The values at row index {far.first}{more} are so extreme in several columns that the "
         f"other rows' variation in {listing(hidden)} is lost to rounding. "
         "Correct them, or mark them as missing (NaN) if they are a code such as 99999999."
     )

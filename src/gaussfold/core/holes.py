@@ -12,7 +12,7 @@ import numpy as np
 from gaussfold.core.backend import Host, slices
 from gaussfold.core.linalg import invert_lower, log_determinant, sure_cholesky
 
-_FEW = 8  # holes in a row
+_FEW = 12  # holes in a row
 _GATHERED = 2**20  # numbers in the per-row matrices of one step
 
 

@@ -97,7 +97,10 @@ def product(a: Array, b: Array) -> Array:
     if a.ndim > b.ndim == 2 and b.shape[1] > 1:
         xp = namespace(a)
         return xp.reshape(xp.reshape(a, (-1, a.shape[-1])) @ b, (*a.shape[:-1], b.shape[-1]))
-    if isinstance(a, np.ndarray) and a.ndim == b.ndim == 2 and a.shape[0] * b.shape[1] <= 500:
+    plain = isinstance(a, np.ndarray) and a.ndim == b.ndim == 2
+    if plain and len(a) <= 3 and len(b) >= 16 and b.size > 2**14 and b.flags.forc:
+        return np.array([np.dot(row, b) for row in a])  # a matrix product would copy b first
+    if plain and a.shape[0] * b.shape[1] <= 500:
         return np.dot(a, b)  # for so small a result, matmul would hold up the other threads
     return a @ b
 

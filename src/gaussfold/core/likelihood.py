@@ -97,6 +97,8 @@ def _linear(model: Gaussians) -> Formula:
     if any_true(xp.abs(linear.coef) @ xp.abs(linear.centre)[..., None] > LARGEST_TERM):
         return lambda rows: _apply(linear, as_columns(rows, for_products=True))
     intercept = linear.intercept[..., None] - linear.coef @ linear.centre[..., None]
+    if model.n_classes == 2:
+        return _second_against_first(linear.coef, intercept)
 
     def uncentred(rows: Array) -> Array:
         if model.n_classes > MANY_CLASSES:
@@ -107,6 +109,19 @@ def _linear(model: Gaussians) -> Formula:
         return values
 
     return uncentred
+
+
+def _second_against_first(coef: Array, intercept: Array) -> Formula:
+    slope, offset = (array[..., 1:, :] - array[..., :1, :] for array in (coef, intercept))
+
+    def log_odds(rows: Array) -> Array:
+        odds = product(slope, as_float(rows).mT)
+        odds += offset
+        values = empty((*odds.shape[:-2], 2, odds.shape[-1]), odds)
+        values[..., :1, :], values[..., 1:, :] = 0.0, odds
+        return values
+
+    return log_odds
 
 
 def _around_best_class(model: Gaussians, rough: Linear, columns: Array) -> Array:

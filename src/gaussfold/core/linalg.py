@@ -15,10 +15,9 @@ from gaussfold.core.backend import (
     reciprocal,
 )
 from gaussfold.core.kernels import column_dots
-from gaussfold.core.threads import map_blocks
+from gaussfold.core.threads import THREADED_SIZE, map_blocks
 
 _DIRECT_INVERSE = 17
-_THREADED_SIZE = 200
 
 
 def diagonal(matrix: Array) -> Array:
@@ -88,7 +87,7 @@ def _ridged_cholesky(matrix: Array, ridge: Array) -> Array:
 
 def _inverse_factor(matrix: Array) -> Array | None:
     """The inverse of the Cholesky factor, or None if any matrix of the batch has none."""
-    if on_host(matrix) and matrix.shape[-1] >= _THREADED_SIZE and batch_size(matrix, 2) > 1:
+    if on_host(matrix) and matrix.shape[-1] >= THREADED_SIZE and batch_size(matrix, 2) > 1:
         # A thread for each large matrix beats all threads on one after another.
         out = np.empty(matrix.shape)
 

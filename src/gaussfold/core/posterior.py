@@ -21,8 +21,8 @@ from gaussfold.core.backend import (
     batch_size,
     block_length,
     empty,
-    even_slices,
     namespace,
+    on_host,
     place,
     put,
     rows_where,
@@ -194,6 +194,16 @@ def score_table(X: Array, n_classes: int, blank: Callable[..., Array] = zeros) -
     return blank((*batch, n_classes, n), X)
 
 
+def _block_rows(gaussians: Gaussians, X: Array, n_results: int) -> int:
+    dense = not (gaussians.shared or isinstance(gaussians.covariance, Diagonal))
+    length = rows_per_block(X, dense, n_results)
+    if not gaussians.shared:
+        return length
+    # Linear scores read each row once, so the rows need not fit in the cache: only their copies.
+    width = X.shape[-1] // (4 if on_host(X) and X.dtype == np.float64 else 2)
+    return max(length, block_length(X, max(width, 2 * n_results) * batch_size(X, 2)))
+
+
 def over_rows(
     compute: Callable[[Array, Index], Array],
     gaussians: Gaussians,
@@ -203,8 +213,10 @@ def over_rows(
 ) -> Array:
     """Write `compute` of each block of `rows` (default: all) into the same columns of `out`."""
     n = X.shape[-2] if rows is None else len(rows)
-    dense = not (gaussians.shared or isinstance(gaussians.covariance, Diagonal))
-    blocks = even_slices(n, rows_per_block(X, dense, gaussians.n_classes))
+    n_results = gaussians.n_classes if out is None or out.ndim == 1 else out.shape[-2]
+    blocks = slices(n, _block_rows(gaussians, X, n_results))
+    if len(blocks) in (3, 5, 7):  # an odd one out would leave threads idle
+        blocks = slices(n, -(-n // (len(blocks) + 1)))
     if out is None:
         out = score_table(X, gaussians.n_classes, empty if rows is None else zeros)
 

@@ -1,25 +1,22 @@
 """Labelled rows, and the order in which to read them: in blocks, class by class."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import accumulate as running
-from itertools import chain, pairwise
+from itertools import pairwise
 
 import numpy as np
 
 from gaussfold.core.backend import (
     Array,
+    Columns,
     Host,
     Index,
     any_true,
     as_float,
     batch_size,
     block_length,
-    even_slices,
     is_floating,
     namespace,
     place,
-    rows_in_order,
     slices,
     take_rows,
     to_host,
@@ -28,7 +25,6 @@ from gaussfold.core.backend import (
 from gaussfold.core.threads import map_blocks
 
 _LONGEST_SPAN = 2**20  # rows sorted together: they should stay near each other in memory
-_SWEPT = 2**20  # numbers in the longest sweep
 
 
 @dataclass(frozen=True)
@@ -71,9 +67,12 @@ def code_type(n_classes: int) -> np.dtype[np.signedinteger]:
 
 
 def rows_per_block(X: Array, dense: bool, width: int = 0) -> int:
-    """Rows to read at once. A product with a p × p matrix pays off only on a thousand or so."""
+    """Rows to read at once. A product with a p × p matrix pays off only on a thousand or so.
+
+    So does copying from separate columns, as threads hand over the interpreter for each.
+    """
     width = max(X.shape[-1], width) * batch_size(X, 2)
-    least = min(1024, 2**21 // width) if dense else 0
+    least = min(4096 if isinstance(X, Columns) else 1024 * dense, 2**21 // width)
     return min(block_length(X, width, max(least, 16)), block_length(X, 4))
 
 
@@ -86,42 +85,8 @@ def rows_by_number(numbers: Host, count: int) -> list[Host]:
     return [order[start:stop] for start, stop in pairwise(edges.tolist())]
 
 
-@dataclass(frozen=True)
-class Block:
-    """The runs that one thread works on at a time."""
-
-    runs: list[Run]
-    span: slice | None = None  # set if they are best read by one sweep over these rows
-
-    def read(self, X: Array) -> Iterator[tuple[Run, Array, bool]]:
-        """Each run with its rows, and whether those are a view of X."""
-        if self.span is None or all(isinstance(run.rows, slice) for run in self.runs):
-            for run in self.runs:
-                yield run, take_rows(X, run.rows), isinstance(run.rows, slice)
-            return
-        edges = [0, *running(len(run.index) for run in self.runs)]
-        places = np.full(self.span.stop - self.span.start, edges[-1])  # unused rows go last
-        for run, (start, stop) in zip(self.runs, pairwise(edges), strict=True):
-            places[run.index - self.span.start] = np.arange(start, stop)
-        rows = rows_in_order(X, self.span, places, edges[-1] + 1)
-        for run, (start, stop) in zip(self.runs, pairwise(edges), strict=True):
-            yield run, rows[start:stop], False
-
-
-def _sweep_length(sample: Sample) -> int:
-    """How many rows to sort by class in one sweep, or 0 if gathering each class is as quick.
-
-    A gather waits for memory at every short row; a sweep lets the processor read ahead.
-    """
-    X, K = sample.X, sample.n_classes
-    plain = isinstance(X, np.ndarray) and X.ndim == 2 and X.flags.c_contiguous
-    if not (plain and 4 < X.shape[1] <= 128 and 1 < K <= 16 and X.size > _SWEPT // 2):
-        return 0
-    return int(min(K * _SWEPT // 8, _SWEPT, X.size // 2 + X.shape[1]) // X.shape[1])
-
-
-def class_blocks(sample: Sample, length: int, rows: Host | None = None) -> list[Block]:
-    """Group `rows` (default: all) into blocks, each a few runs of at most `length`."""
+def class_blocks(sample: Sample, length: int, rows: Host | None = None) -> list[list[Run]]:
+    """Group `rows` (default: all) into blocks of about `length`, each a few runs of one class."""
     codes = sample.codes if rows is None else sample.codes[rows]
 
     def runs_in(span: slice) -> list[Run]:
@@ -132,20 +97,17 @@ def class_blocks(sample: Sample, length: int, rows: Host | None = None) -> list[
             runs += [Run(code, index[piece], rows is None) for piece in slices(len(index), length)]
         return runs
 
-    swept = _sweep_length(sample) if rows is None else 0
-    span = swept or max(min(15 * length * sample.n_classes // 16, _LONGEST_SPAN), length)
-    spans = even_slices(len(codes), span) if swept else slices(len(codes), span)
-    found = map_blocks(runs_in, spans, codes) if len(spans) > 1 else list(map(runs_in, spans))
-    if swept:
-        return [Block(runs, span) for runs, span in zip(found, spans, strict=True)]
-    blocks: list[Block] = []
+    span = max(min(15 * length * sample.n_classes // 16, _LONGEST_SPAN), length)
+    blocks: list[list[Run]] = []
     room = 0
-    for run in chain.from_iterable(found):
-        if len(run.index) > room:
-            blocks.append(Block([]))
-            room = length
-        blocks[-1].runs.append(run)
-        room -= len(run.index)
+    spans = slices(len(codes), span)
+    for runs in map_blocks(runs_in, spans, codes) if len(spans) > 1 else map(runs_in, spans):
+        for run in runs:
+            if len(run.index) > room:
+                blocks.append([])
+                room = length
+            blocks[-1].append(run)
+            room -= len(run.index)
     return blocks
 
 

@@ -37,6 +37,7 @@ from gaussfold.core.repairs import (
 )
 from gaussfold.core.rules import Blend, Counts, blend, count, fixed_shrinkage, log_priors, oas
 from gaussfold.core.settings import Settings
+from gaussfold.core.threads import unthreaded
 
 _LARGEST_JUDGED = 2048  # columns of a wide factor that are worth a dense look at their rank
 
@@ -55,8 +56,12 @@ class Solution:
     repairs: Repairs
 
 
-@np.errstate(all="ignore")
 def solve(moments: Moments, settings: Settings) -> Solution:
+    with np.errstate(all="ignore"), unthreaded(moments.mean):
+        return _solve(moments, settings)
+
+
+def _solve(moments: Moments, settings: Settings) -> Solution:
     counts = count(moments.rows, moments.weight)
     spreads = spreads_of(moments)
     refuse_unusable(counts, spreads, moments.mean, settings)

@@ -2,8 +2,9 @@
 
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Generic, TypeVar
 
@@ -18,6 +19,7 @@ R = TypeVar("R")
 # NumPy copies broadcast operands into a buffer when rows are shorter than it, which doubles the
 # cost of subtracting a mean. The setting ends with the errstate block.
 _BUFFER = 2048
+THREADED_SIZE = 200  # a square matrix of this size is worth threads
 
 # Freeing one large block tells glibc to reuse, and not unmap, temporary arrays up to that size.
 # Its pages are never touched, so it costs nothing.
@@ -46,6 +48,28 @@ def thread_count(like: Array) -> int:
     return min((int(library.num_threads) for library in _blas().lib_controllers), default=1)
 
 
+@contextmanager
+def _sole_use_of_cores() -> Iterator[bool]:
+    """Hold BLAS to one thread, unless another caller already does. Yields whether we do."""
+    if not _pool_in_use.acquire(blocking=False):
+        yield False
+        return
+    try:
+        with _blas().limit(limits=1):
+            yield True
+    finally:
+        _pool_in_use.release()
+
+
+def unthreaded(like: Array) -> AbstractContextManager[object]:
+    """For p × p algebra that is large enough to wake BLAS's threads, but too small to gain.
+
+    Once woken they spin for tens of milliseconds, on the cores that the next blocks need.
+    """
+    awkward = on_host(like) and 48 < like.shape[-1] < THREADED_SIZE
+    return _sole_use_of_cores() if awkward else nullcontext()
+
+
 def each_block(
     work: Callable[[T], R],
     blocks: Sequence[T],
@@ -66,15 +90,12 @@ def each_block(
 
     threads = thread_count(like) if len(blocks) > 1 else 1
     pooled = threads > 1 and not (nested and len(blocks) < 2 * threads)
-    if not (pooled and _pool_in_use.acquire(blocking=False)):
-        for block in blocks:
-            collect(quietly(block))
-        return
-    try:
-        with _blas().limit(limits=1):
+    with _sole_use_of_cores() if pooled else nullcontext(False) as granted:
+        if granted:
             _Crew(quietly, blocks, collect).run(min(threads, len(blocks)))
-    finally:
-        _pool_in_use.release()
+        else:
+            for block in blocks:
+                collect(quietly(block))
 
 
 def map_blocks(

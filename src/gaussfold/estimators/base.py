@@ -48,7 +48,7 @@ class GaussianClassifier:
         return Options(**given | self._fixed)
 
     def _fit_dataset(self, data: Dataset, options: Options, lenient: bool = False) -> Fitted:
-        return Fitted(tally_of(data, options)[0], options, lenient=lenient)
+        return Fitted(tally_of(data, options.form)[0], options, lenient=lenient)
 
     def _adopt(self, fitted: Fitted) -> Self:
         """Solve first, so that an error leaves the estimator as it was."""

@@ -185,20 +185,29 @@ def _in_one_piece(frame: Any) -> bool:
 
 def _frame_numbers(frame: Any) -> Array:
     native = frame.to_native()
-    n, p = frame.shape
+    (n, p), polars = frame.shape, is_instance(native, "polars", "DataFrame")
     if is_instance(native, "pandas", "DataFrame"):
         kinds = set(native.dtypes.to_numpy())
         plain = all(isinstance(kind, np.dtype) and kind.kind in "fiu" for kind in kinds)
         narrow = any(kind in (np.float16, np.float32) for kind in kinds)
     else:
-        kinds = set(frame.schema.values())
+        kinds = set(map(type, native.dtypes) if polars else frame.schema.values())
         plain = all(kind.is_float() or kind.is_integer() for kind in kinds)
-        narrow = nw.Float32 in kinds
+        narrow = any(str(kind) in ("Float16", "Float32") for kind in kinds)
     # Converting a mixed frame as a whole would hide how coarse its float32 columns are.
     convertible = plain and (len(kinds) == 1 or not narrow)
     if convertible and (n * p <= _SMALL_FRAME or n <= _FEW_ROWS or _in_one_piece(native)):
         return native.to_numpy() if hasattr(native, "to_numpy") else frame.to_numpy()
-    return Columns([_column_numbers(column) for column in frame.iter_columns()])
+    if plain and polars:
+        return Columns(list(map(_polars_numbers, native.get_columns())))
+    return Columns(list(map(_column_numbers, frame.iter_columns())))
+
+
+def _polars_numbers(column: Any) -> Host:
+    # NumPy joins the chunks several times as fast as polars does.
+    chunks = column.get_chunks() if column.n_chunks() > 1 else [column]
+    arrays: list[Host] = [chunk.to_numpy() for chunk in chunks]
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
 
 
 def _column_numbers(column: Any) -> Host:
@@ -213,10 +222,11 @@ def _column_numbers(column: Any) -> Host:
         if kind == nw.Decimal or (column.null_count() and not kind.is_float()):
             column = column.cast(nw.Float64)
         native = column.to_native()
-        if is_instance(native, "polars", "Series") and native.n_chunks() > 1:
-            # NumPy joins the chunks several times as fast as polars does.
-            return np.concatenate([chunk.to_numpy() for chunk in native.get_chunks()])
-        numbers: Host = column.to_numpy()
+        numbers: Host = (
+            _polars_numbers(native)
+            if is_instance(native, "polars", "Series")
+            else column.to_numpy()
+        )
         return numbers
     raise DataError(
         f"Column {column.name!r} holds {kind} values such as {column.drop_nulls()[0]!r}, not "

@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from gaussfold.core.axes import Axes, canonical_axes, project
 from gaussfold.core.backend import Array, Host, Index, place, to_host
 from gaussfold.core.categories import level_scores
 from gaussfold.core.display import Table
+from gaussfold.core.extremes import refuse_drowning
 from gaussfold.core.notices import DataError, Notice, counted, listing
 from gaussfold.core.parameters import draw
 from gaussfold.core.posterior import Scorer, decide, over_rows
@@ -76,7 +78,18 @@ class Fitted:
     @cached_property
     def solution(self) -> Solution:
         _ = self.row_notices
+        refuse_drowning(self.tally.far, self.tally.moments, self.settings)
         return solve(self.tally.moments, self.settings)
+
+    @cached_property
+    def axes(self) -> Axes:
+        """The canonical axes, if the covariance is shared."""
+        return canonical_axes(self.solution.full_rank)
+
+    def canonical_scores(self, X: Array, rank: int | None) -> Array:
+        """(n, rank): on the first axes, or on all."""
+        gaussians = self.solution.full_rank.beside(X)
+        return project(gaussians, self.axes.directions[:, :rank], X, self.settings.names).mT
 
     def validate(self) -> None:
         """Solve now, so that any error comes now."""

@@ -24,7 +24,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from gaussfold.core.axes import Axes, canonical_axes, project
 from gaussfold.core.backend import Array, Host, at_least, namespace
 from gaussfold.core.notices import DataError
 from gaussfold.core.parameters import on_all_columns
@@ -91,13 +90,10 @@ class LDA(PlainClassifier):
         """(K,); for two classes (1,), the β₀ of the logistic form."""
         return self._linear_form()[1]
 
-    def _axes(self) -> Axes:
-        return canonical_axes(self._solved.solution.full_rank)
-
     @property
     def scalings_(self) -> Array:
         """(p, axes): the canonical axes, scaled to unit variance within the classes."""
-        directions = self._axes().directions[:, : self._fitted.options.n_components]
+        directions = self._solved.axes.directions[:, : self._fitted.options.n_components]
         return on_all_columns(
             directions.mT, self._fitted.solution.full_rank, self.means_.shape[1]
         ).mT
@@ -105,7 +101,7 @@ class LDA(PlainClassifier):
     @property
     def explained_variance_ratio_(self) -> Array:
         """Each canonical axis's share of the variance between the classes."""
-        variance = self._axes().variance
+        variance = self._solved.axes.variance
         share = variance / at_least(namespace(variance).sum(variance), 1e-300)
         return share[: self._fitted.options.n_components]
 
@@ -113,9 +109,7 @@ class LDA(PlainClassifier):
     def transform(self, X: Any) -> Array:
         """Canonical scores, (n, axes), around the prior-weighted mean. NaN if incomplete."""
         numbers = self._features(X).numbers
-        fitted = self._solved
-        gaussians = fitted.solution.full_rank.beside(numbers)
-        return project(gaussians, numbers, fitted.options.n_components, fitted.settings.names).mT
+        return self._solved.canonical_scores(numbers, self._fitted.options.n_components)
 
     def get_feature_names_out(self, input_features: Any = None) -> Host:
         if input_features is not None:

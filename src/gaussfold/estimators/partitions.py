@@ -43,7 +43,7 @@ class Part:
         return dataset_of(features, self.y, self.weights, whole=False)
 
     def tally(self, options: Options) -> Tally:
-        return tally_of(self.dataset(options), options)[0]
+        return tally_of(self.dataset(options), options.form)[0]
 
 
 class Parts:

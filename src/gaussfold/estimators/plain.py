@@ -35,7 +35,7 @@ class PlainClassifier(GaussianClassifier):
             if earlier
             else first_features(X, options.categorical)
         )
-        tally = tally_of(dataset_of(features, y, sample_weight, whole=False), options)[0]
+        tally = tally_of(dataset_of(features, y, sample_weight, whole=False), options.form)[0]
         if classes is not None:
             tally = tally.among(union(tally.classes, encode(classes).classes))
         tally = merge_tallies(self._tally, tally) if earlier else tally

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from gaussfold.core.axes import canonical_axes
 from gaussfold.core.backend import to_host
 from gaussfold.core.display import Part, Table
 from gaussfold.core.notices import counted
@@ -96,7 +95,7 @@ def parameter_tables(fitted: Fitted) -> list[Part]:
             )
         )
     if features and tally.moments.form.pooled:
-        axes = canonical_axes(solution.full_rank)
+        axes = fitted.axes
         directions = to_host(
             on_all_columns(axes.directions.mT, solution.full_rank, len(features))
         ).T

@@ -1,5 +1,6 @@
 """Everything that a model keeps from its training rows. Tallies of separate parts merge exactly."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,14 +8,12 @@ import numpy as np
 from gaussfold.core.accumulate import NotFiniteError, accumulate
 from gaussfold.core.backend import Host, Index, place
 from gaussfold.core.categories import count_levels
-from gaussfold.core.extremes import refuse_drowning_rows
-from gaussfold.core.moments import Moments, merge
+from gaussfold.core.extremes import FarRows, find_far_rows
+from gaussfold.core.moments import Form, Moments, merge
 from gaussfold.core.notices import DataError, Notice, counted, listing
-from gaussfold.core.settings import Settings
-from gaussfold.estimators.dataset import Dataset, Omissions, names_of, refuse_large_model
+from gaussfold.estimators.dataset import Dataset, Omissions, refuse_large_model
 from gaussfold.estimators.features import Layout
 from gaussfold.estimators.labels import positions_in, refuse_measurements, union
-from gaussfold.estimators.options import Options
 
 
 @dataclass(frozen=True)
@@ -37,13 +36,18 @@ class Tally:
     moments: Moments
     categories: tuple[LevelCounts, ...]
     omissions: Omissions
+    far: FarRows | None = None
+
+    def with_moments(self, change: Callable[[Moments], Moments]) -> "Tally":
+        far = self.far and replace(self.far, others=change(self.far.others))
+        return replace(self, moments=change(self.moments), far=far)
 
     def among(self, classes: Host) -> "Tally":
         """The same tally in a longer list of classes."""
         positions, K = positions_in(classes, self.classes), len(classes)
         categories = tuple(c.widened(positions, K, c.levels) for c in self.categories)
-        moments = self.moments.among_classes(positions, K)
-        return replace(self, classes=classes, moments=moments, categories=categories)
+        widened = self.with_moments(lambda moments: moments.among_classes(positions, K))
+        return replace(widened, classes=classes, categories=categories)
 
 
 def tally_with(data: Dataset, moments: Moments, rows: Index = slice(None)) -> Tally:
@@ -59,17 +63,13 @@ def tally_with(data: Dataset, moments: Moments, rows: Index = slice(None)) -> Ta
     return Tally(data.features.layout, data.classes, moments, tuple(categories), data.omissions)
 
 
-def checked_tally(data: Dataset, moments: Moments, options: Options) -> Tally:
-    """The tally of all the data, once the rows have confirmed that `moments` do them justice."""
-    names = names_of(data.features.layout, data.classes)
-    settings = Settings(options.pooling, options.shrinkage, names=names)
-    refuse_drowning_rows(data.sample, moments, settings)
-    return tally_with(data, moments)
+def whole_tally(data: Dataset, moments: Moments) -> Tally:
+    """Complete the moments of all the data."""
+    return replace(tally_with(data, moments), far=find_far_rows(data.sample, moments))
 
 
-def tally_of(data: Dataset, options: Options) -> tuple[Tally, Dataset]:
+def tally_of(data: Dataset, form: Form) -> tuple[Tally, Dataset]:
     """The tally, and the data with the rows marked that it had to leave out."""
-    form = options.form
     refuse_large_model(data.sample, form)
     # Rows that are already left out would not show their missing numbers in the sums.
     if data.omissions.n_left_out or data.sample.weights is not None:
@@ -79,13 +79,14 @@ def tally_of(data: Dataset, options: Options) -> tuple[Tally, Dataset]:
     except NotFiniteError:
         data = data.screened()
         moments = accumulate(data.sample, form)
-    return checked_tally(data, moments, options), data
+    return whole_tally(data, moments), data
 
 
 def merge_tallies(a: Tally, b: Tally) -> Tally:
     if a.moments.form != b.moments.form:
         raise DataError("These models keep different moments. Merge models of the same kind.")
     b = _in_layout(b, a.layout)
+    b = replace(b, far=b.far and replace(b.far, first=a.omissions.n_rows + b.far.first))
     omissions = a.omissions + b.omissions
     if not len(a.classes) or not len(b.classes):
         return replace(a if len(a.classes) else b, omissions=omissions)
@@ -97,8 +98,16 @@ def merge_tallies(a: Tally, b: Tally) -> Tally:
         levels, same = union(pair[0].levels, pair[1].levels), np.arange(len(classes))
         one, two = (counts.widened(same, len(classes), levels).table for counts in pair)
         categories.append(LevelCounts(levels, one + two))
-    moments = merge(a.moments, b.moments.mapped(lambda array: place(array, a.moments.mean)))
-    return Tally(a.layout, classes, moments, tuple(categories), omissions)
+    b = b.with_moments(lambda moments: moments.mapped(lambda array: place(array, a.moments.mean)))
+    moments = merge(a.moments, b.moments)
+    return Tally(a.layout, classes, moments, tuple(categories), omissions, _far_in_either(a, b))
+
+
+def _far_in_either(a: Tally, b: Tally) -> FarRows | None:
+    if not (found := [tally.far for tally in (a, b) if tally.far]):
+        return None
+    others = merge(*(tally.far.others if tally.far else tally.moments for tally in (a, b)))
+    return FarRows(found[0].first, sum(far.count for far in found), others)
 
 
 def _in_layout(tally: Tally, layout: Layout) -> Tally:
@@ -113,10 +122,11 @@ def _in_layout(tally: Tally, layout: Layout) -> Tally:
         numeric = positions_in(own.numeric, source[layout.numeric])
         categorical = [source[position] for position in layout.categorical]
         if (numeric >= 0).all() and set(categorical) == set(own.categorical):
-            moments = tally.moments.select_columns(numeric) if len(numeric) else tally.moments
+            if len(numeric):
+                tally = tally.with_moments(lambda moments: moments.select_columns(numeric))
             categories = tuple(tally.categories[own.categorical.index(at)] for at in categorical)
             omissions = replace(tally.omissions, per_column=tally.omissions.per_column[source])
-            return Tally(layout, tally.classes, moments, categories, omissions)
+            return replace(tally, layout=layout, categories=categories, omissions=omissions)
     theirs, ours = (listing(map(one.name, range(one.n_features))) for one in (own, layout))
     raise DataError(f"One part has the columns {ours}, and the other {theirs}. They must agree.")
 

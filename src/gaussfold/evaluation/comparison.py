@@ -70,7 +70,8 @@ class Comparison(Summarised):
             ]
             for name, r in self.results.items()
         ]
-        return Table("Models on the same folds", header, rows)
+        validated = next(iter(self.results.values())).cross_validated
+        return Table(f"Models on the same {'folds' if validated else 'rows'}", header, rows)
 
     def to_frame(self, library: str = "polars") -> Any:
         return self.table().to_frame(library)

@@ -26,7 +26,7 @@ from gaussfold.estimators.labels import Labels, union
 from gaussfold.estimators.options import Options, is_fraction
 from gaussfold.estimators.plain import PlainClassifier
 from gaussfold.estimators.summary import threshold_in_words
-from gaussfold.estimators.tally import checked_tally, omission_notices, refuse_empty_data, tally_of
+from gaussfold.estimators.tally import omission_notices, refuse_empty_data, tally_of, whole_tally
 from gaussfold.evaluation import streamed
 from gaussfold.evaluation.out_of_fold import (
     HeldOut,
@@ -142,7 +142,7 @@ def _held_out(
 ) -> tuple[HeldOut, Dataset, Plan, Fitted]:
     plain = isinstance(model, PlainClassifier)
     if plain and scheme.is_leave_one_out:
-        tally, data = tally_of(data, options)
+        tally, data = tally_of(data, options.form)
         fitted = Fitted(tally, options)
         fitted.validate()
         settings = fold_settings(fitted.settings, tally.moments, refit_priors)
@@ -160,7 +160,7 @@ def _held_out(
     def by_moments(folds: list[Fold], out: Array) -> Repairs:
         training = Training(data.sample, folds, options.form)
         if not whole:
-            whole.append(Fitted(checked_tally(data, training.total, options), options))
+            whole.append(Fitted(whole_tally(data, training.total), options))
             whole[0].validate()
         repairs = score_folds(
             training, fold_settings(whole[0].settings, training.total, refit_priors), out

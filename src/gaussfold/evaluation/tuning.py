@@ -129,13 +129,13 @@ class RDACV(GaussianClassifier):
         refuse_large_model(data.sample, options.form)
         # Raise the errors of the data before any that would blame a fold.
         simplest = replace(options, pooling=1.0, shrinkage=1.0)
-        Fitted(tally_of(data, simplest)[0], simplest, lenient=lenient).validate()
+        Fitted(tally_of(data, simplest.form)[0], simplest, lenient=lenient).validate()
         surface = self._surface(data.compacted(), options)
         i, j = surface.best
         chosen = replace(
             options, pooling=float(surface.poolings[i]), shrinkage=float(surface.shrinkages[j])
         )
-        return Fitted(tally_of(data, chosen)[0], chosen, lenient=lenient, surface=surface)
+        return Fitted(tally_of(data, chosen.form)[0], chosen, lenient=lenient, surface=surface)
 
     def _surface(self, data: Dataset, options: Options) -> Surface:
         poolings, shrinkages = (

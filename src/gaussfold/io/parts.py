@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Any, TypeVar
 
-import polars as pl
-
 from gaussfold.core.notices import DataError
 from gaussfold.estimators.partitions import Part, Parts
 from gaussfold.evaluation.progress import Progress
@@ -22,11 +20,11 @@ _INDEX = re.compile(r"(The row at|row) index (\d+)")
 
 
 @contextmanager
-def naming_rows(rows: pl.Series, table: str) -> Iterator[None]:
+def naming_rows(row_at: Callable[[int], int], table: str) -> Iterator[None]:
     """Turn the indices in an estimator's errors into the table's own row numbers."""
 
     def named(found: re.Match[str]) -> str:
-        return f"{'row' if found[1] == 'row' else 'Row'} {rows[int(found[2])]:,} of {table}"
+        return f"{'row' if found[1] == 'row' else 'Row'} {row_at(int(found[2])):,} of {table}"
 
     try:
         yield
@@ -58,7 +56,7 @@ class Roles:
     ) -> Iterator[tuple[Batch, T]]:
         """One pass: each batch with what `work` makes of it and its number."""
         for number, batch in enumerate(dataset.batches(), first):
-            with naming_rows(batch.rows, dataset.table.name):
+            with naming_rows(batch.rows.item, dataset.table.name):
                 value = work(self.part(batch), number)
             yield batch, value
 

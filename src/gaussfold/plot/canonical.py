@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from gaussfold.analysis.stepwise import Stepwise
-from gaussfold.core.axes import canonical_axes
 from gaussfold.core.backend import Host, to_host
 from gaussfold.core.notices import DataError
 from gaussfold.estimators.base import GaussianClassifier
@@ -96,7 +95,7 @@ def canonical_scores(
     fitted, codes = model._solved, present_codes(model._solved)
     require_numbers(fitted.tally.layout)
     pooled, means = pooled_counterpart(fitted), to_host(model.means_)[codes]
-    variance = to_host(canonical_axes(pooled.solution.full_rank).variance)
+    variance = to_host(pooled.axes.variance)
     rank = min(int(np.count_nonzero(variance)), 2)
     if not rank:
         raise DataError("The class means coincide, so there is no canonical axis. Use pairs.")

@@ -5,15 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from gaussfold.analysis.stepwise import Stepwise
-from gaussfold.core.axes import project
 from gaussfold.core.backend import Array, Host, to_host
+from gaussfold.core.moments import Form
 from gaussfold.core.sample import Sample
 from gaussfold.estimators.base import GaussianClassifier
 from gaussfold.estimators.dataset import Dataset, Omissions
 from gaussfold.estimators.features import Features, Layout
 from gaussfold.estimators.fitted import Fitted
 from gaussfold.estimators.labels import Labels
-from gaussfold.estimators.options import Options
 from gaussfold.estimators.tally import tally_of
 from gaussfold.evaluation.result import Evaluation
 from gaussfold.evaluation.schemes import Scheme, read_groups
@@ -56,7 +55,7 @@ def _dataset(rows: Rows, classes: Host) -> Dataset:
 
 def _fit(data: Dataset, like: Fitted) -> Fitted:
     options = replace(like.options, categorical=None, strict=False)
-    return Fitted(tally_of(data, options)[0], options, lenient=True)
+    return Fitted(tally_of(data, options.form)[0], options, lenient=True)
 
 
 def refit(rows: Rows, like: Fitted) -> Fitted:
@@ -69,7 +68,7 @@ def pooled_counterpart(fitted: Fitted) -> Fitted:
     if fitted.options.form.pooled:
         return fitted
     options = replace(fitted.options, pooling=1.0, strict=False)
-    tally = replace(fitted.tally, moments=fitted.tally.moments.reduced(options.form))
+    tally = fitted.tally.with_moments(lambda moments: moments.reduced(options.form))
     return replace(fitted, tally=tally, options=options, lenient=True)
 
 
@@ -83,8 +82,7 @@ def used_numbers(fitted: Fitted, features: Features) -> Array:
 
 def canonical_of(pooled: Fitted, numbers: Array, rank: int | None = None) -> Host:
     """(n, rank): the scores on the first axes, or on all."""
-    gaussians = pooled.solution.full_rank.beside(numbers)
-    return to_host(project(gaussians, numbers, rank, pooled.settings.names)).T
+    return to_host(pooled.canonical_scores(numbers, rank))
 
 
 def was_fitted_to(fitted: Fitted, rows: Rows) -> bool:
@@ -95,7 +93,7 @@ def was_fitted_to(fitted: Fitted, rows: Rows) -> bool:
         np.bincount(rows.codes[rows.usable], minlength=len(theirs.rows)), to_host(theirs.rows)
     ):
         return False
-    ours = tally_of(data, Options(pooling=1.0, shrinkage=1.0))[0].moments
+    ours = tally_of(data, Form(pooled=True, diagonal=True))[0].moments
     columns = np.isin(rows.features.layout.numeric, fitted.tally.layout.numeric)
     gaps = np.abs(to_host(ours.mean)[:, columns] - to_host(theirs.mean))
     return bool((gaps <= 1e-6 * np.abs(to_host(theirs.mean)).max(axis=0)).all())

@@ -54,9 +54,7 @@ class ClosedForm:
         self.low_digits = solution.full_rank.needs_low_digits
         self.unweighted: dict[int, tuple[Removal, Array, Array, Repairs]] = {}
 
-    def __call__(
-        self, sample: Sample, run: Run, values: Array
-    ) -> tuple[Array | None, Host, Repairs]:
+    def __call__(self, sample: Sample, run: Run) -> tuple[Array | None, Host, Repairs]:
         """The scores (..., K, m), the rows for which they are unsafe, and the folds' repairs."""
         xp, solution = self.xp, self.solution
         if any_true(solution.moments.rows[..., run.code] < 2):
@@ -68,7 +66,7 @@ class ClosedForm:
         reduced = reduces_rank(self.settings, solution.moments)
         if reduced if shrinks else solution.diagnosis.pooled_whitener is None:
             return None, run.index, Repairs()
-        values = solution.full_rank.read(values, slice(0, len(run.index)))
+        values = solution.full_rank.read(sample.X, run.rows)
         columns = as_columns(values, for_products=not shrinks)
         rows = LeftOut(columns, solution.full_rank, removal, self.low_digits)
 

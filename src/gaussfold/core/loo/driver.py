@@ -25,7 +25,7 @@ from gaussfold.core.loo.closed_form import ClosedForm, has_closed_form
 from gaussfold.core.moments import Factor, Moments, merge, subtract
 from gaussfold.core.posterior import Scorer, score_table
 from gaussfold.core.repairs import Repairs, joined, refuse_if_strict
-from gaussfold.core.sample import Block, Sample, class_blocks, rows_per_block
+from gaussfold.core.sample import Run, Sample, class_blocks, rows_per_block
 from gaussfold.core.settings import Settings
 from gaussfold.core.solve import Solution, solve
 from gaussfold.core.threads import map_blocks
@@ -59,10 +59,10 @@ class LeaveOneOut:
     def _by_closed_form(
         self, closed: ClosedForm, sample: Sample, out: Array
     ) -> tuple[Repairs, Host]:
-        def work(block: Block) -> list[tuple[Repairs, Host]]:
+        def work(block: list[Run]) -> list[tuple[Repairs, Host]]:
             results = []
-            for run, rows, _ in block.read(sample.X):
-                scores, unsafe, repairs = closed(sample, run, rows)
+            for run in block:
+                scores, unsafe, repairs = closed(sample, run)
                 if scores is not None:
                     put(out, run.rows, scores)
                 results.append((repairs if len(unsafe) < len(run.index) else Repairs(), unsafe))
