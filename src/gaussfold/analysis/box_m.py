@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import chdtrc, fdtrc
 
 from gaussfold.core.backend import Host, to_host
 from gaussfold.core.display import Part, Summarised, Table, whole
 from gaussfold.core.linalg import log_determinant
 from gaussfold.core.notices import DataError, Notice, listing, warn
+from gaussfold.core.tails import chi2_tail, f_tail
 from gaussfold.estimators.dataset import dataset_of
 from gaussfold.estimators.features import first_features
 from gaussfold.estimators.fitted import Fitted
@@ -35,7 +35,7 @@ class BoxM(Summarised):
 
     def table(self) -> Table:
         header = ["test", "M", "χ²", "df", "p", "F", "df2", "p of F"]
-        f_p = float(fdtrc(self.df, self.df2, self.f))
+        f_p = float(f_tail(self.df, self.df2, self.f))
         row = [
             "Box's M",
             self.statistic,
@@ -115,4 +115,6 @@ def box_m(X: Any, y: Any, sample_weight: Any = None) -> BoxM:
         b = df2 / (1 - c1 + 2 / df2)
         f = df2 * M / (df * (b - M)) if b > M else np.inf
     chi2 = M * (1 - c1)
-    return BoxM(M, chi2, df, float(chdtrc(df, chi2)), f, df2, tally.classes[present], logs, notices)
+    return BoxM(
+        M, chi2, df, float(chi2_tail(df, chi2)), f, df2, tally.classes[present], logs, notices
+    )

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import chdtrc, fdtrc
 
 from gaussfold.core.backend import Host, to_host
 from gaussfold.core.covariance import squared_lengths
@@ -13,6 +12,7 @@ from gaussfold.core.display import Part, Summarised, Table, whole
 from gaussfold.core.moments import Factor
 from gaussfold.core.notices import Notice, counted
 from gaussfold.core.parameters import on_all_columns
+from gaussfold.core.tails import chi2_tail, f_tail
 from gaussfold.estimators.models import LDA
 
 
@@ -84,7 +84,7 @@ def _pillai_row(trace: float, p: int, q: int, dof: float) -> list[Any]:
     s = min(p, q)
     df1, df2 = s * max(p, q), s * (dof - p + s)
     F = float(np.divide(trace, s - trace) * df2 / df1)
-    return ["Pillai's trace", trace, F, whole(df1), whole(df2), float(fdtrc(df1, df2, F))]
+    return ["Pillai's trace", trace, F, whole(df1), whole(df2), float(f_tail(df1, df2, F))]
 
 
 @np.errstate(divide="ignore", invalid="ignore")
@@ -113,7 +113,7 @@ def canonical(X: Any, y: Any, sample_weight: Any = None, *, priors: Any = None) 
     wilks, multiplier, earlier = np.exp(log_wilks), n - 1 - (p + q + 1) / 2, np.arange(r)
     chi2 = -multiplier * log_wilks
     rao_f, df1, df2 = _rao(wilks, p - earlier, q - earlier, multiplier)
-    p_values, rao_p = chdtrc(df1, chi2), fdtrc(df1, df2, rao_f)
+    p_values, rao_p = chi2_tail(df1, chi2), f_tail(df1, df2, rao_f)
 
     spreads, scatter = spreads_of(moments), moments.scatter
     deviations = np.sqrt(spreads.within * scale / dof)[:, None]
@@ -177,7 +177,7 @@ def canonical(X: Any, y: Any, sample_weight: Any = None, *, priors: Any = None) 
                 "F": feature_f,
                 "df1": [q] * len(features),
                 "df2": [whole(dof)] * len(features),
-                "p": fdtrc(q, dof, feature_f),
+                "p": f_tail(q, dof, feature_f),
             },
         ),
         "coefficients": Table.of(
@@ -204,7 +204,7 @@ def canonical(X: Any, y: Any, sample_weight: Any = None, *, priors: Any = None) 
                 "F": pair_f,
                 "df1": [p] * len(i),
                 "df2": [whole(dof - p + 1)] * len(i),
-                "p": fdtrc(p, dof - p + 1, pair_f),
+                "p": f_tail(p, dof - p + 1, pair_f),
             },
         ),
     }

@@ -10,7 +10,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import chdtrc
 
 from gaussfold.core.backend import (
     Array,
@@ -45,6 +44,7 @@ from gaussfold.core.marginal import Marginals
 from gaussfold.core.notices import DataError
 from gaussfold.core.sample import rows_per_block
 from gaussfold.core.settings import Names
+from gaussfold.core.tails import chi2_tail
 from gaussfold.core.threads import each_block
 
 
@@ -89,7 +89,7 @@ class Scorer:
 
         def tail(distances: Host, p: Any) -> Host:
             return np.where(
-                np.isfinite(distances), np.where(p > 0, chdtrc(p, distances), 1), np.nan
+                np.isfinite(distances), np.where(p > 0, chi2_tail(p, distances), 1), np.nan
             )
 
         def of_complete(rows: Array) -> Array:

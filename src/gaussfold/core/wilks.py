@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import fdtrc
 
 from gaussfold.core.backend import Host, to_host
 from gaussfold.core.diagnosis import spreads_of
@@ -12,6 +11,7 @@ from gaussfold.core.linalg import invert_lower, sure_cholesky
 from gaussfold.core.moments import Factor, Moments
 from gaussfold.core.notices import DataError
 from gaussfold.core.rules import count
+from gaussfold.core.tails import f_tail
 
 _TOLERANCE = 1e-8  # a feature with less of its spread left than this adds nothing new
 
@@ -73,7 +73,7 @@ class _Search:
         df = (self.n_classes - 1.0, self.dof - len(self.chosen) + (not entered))
         F = (1 / share - 1) * df[1] / df[0] if share else np.inf
         wilks_lambda = self.wilks_lambda * share if entered else self.wilks_lambda / share
-        return Step(feature, entered, F, df, float(fdtrc(*df, F)), wilks_lambda)
+        return Step(feature, entered, F, df, float(f_tail(*df, F)), wilks_lambda)
 
     def take(self, step: Step) -> None:
         (self.chosen.append if step.entered else self.chosen.remove)(step.feature)

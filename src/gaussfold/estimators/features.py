@@ -12,6 +12,7 @@ from array_api_compat import is_array_api_obj, is_torch_array, is_writeable_arra
 
 from gaussfold.core.backend import Array, Columns, Host, namespace, take, to_host
 from gaussfold.core.notices import DataError, listing
+from gaussfold.core.threads import map_blocks
 from gaussfold.estimators.labels import Labels, encode, is_instance
 
 _SMALL_FRAME = 2**22  # cells; a larger frame is read in place, a column at a time
@@ -199,7 +200,10 @@ def _frame_numbers(frame: Any) -> Array:
     if convertible and (n * p <= _SMALL_FRAME or n <= _FEW_ROWS or _in_one_piece(native)):
         return native.to_numpy() if hasattr(native, "to_numpy") else frame.to_numpy()
     if plain and polars:
-        return Columns(list(map(_polars_numbers, native.get_columns())))
+        columns = native.get_columns()
+        if native.n_chunks() > 1:
+            return Columns(map_blocks(_polars_numbers, columns, np.empty(0)))
+        return Columns(list(map(_polars_numbers, columns)))
     return Columns(list(map(_column_numbers, frame.iter_columns())))
 
 

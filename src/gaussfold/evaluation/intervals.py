@@ -1,8 +1,7 @@
 """Confidence intervals for a proportion of rows."""
 
 import math
-
-from scipy.special import betaincinv, ndtri
+from statistics import NormalDist
 
 _FEW = 3
 
@@ -21,7 +20,7 @@ def wilson(share: float, n: float, level: float) -> tuple[float, float]:
     """Wilson's score interval for a `share` of n independent trials."""
     if not n > 0:
         return math.nan, math.nan
-    pull = float(ndtri((1 + level) / 2)) ** 2 / n
+    pull = NormalDist().inv_cdf((1 + level) / 2) ** 2 / n
     centre = (share + pull / 2) / (1 + pull)
     reach = math.sqrt(pull * (share * (1 - share) + pull / 4)) / (1 + pull)
     return max(min(centre - reach, share), 0.0), min(max(centre + reach, share), 1.0)
@@ -33,6 +32,8 @@ def cross_validated(share: float, n: float, level: float) -> tuple[float, float]
     low, high = wilson(share, n, level)
 
     def least(count: float) -> float:
+        from scipy.special import betaincinv
+
         return float(betaincinv(count, n - count + 1, (1 - level) / 2))
 
     # With only a few errors, or a few hits, Wilson's bound is too far from 0: take the exact one.

@@ -9,9 +9,11 @@ import numpy as np
 from gaussfold.core.backend import Host
 from gaussfold.core.display import Part, Summarised, Table
 from gaussfold.core.notices import Notice, counted
+from gaussfold.core.threads import map_blocks
 from gaussfold.estimators.options import code_of, require
 from gaussfold.evaluation.intervals import cross_validated, wilson
 
+_THREADED_ROWS = 2**15
 _PER_CLASS = ("sensitivity", "specificity", "ppv", "npv", "auc")
 
 
@@ -149,7 +151,10 @@ class Scores(Summarised):
         """The area under the ROC curve."""
         if len(self.classes) == 2:
             return self._auc(self._positive)
-        return np.array([self._auc(code) for code in range(len(self.classes))])
+        first, others = self._auc(0), range(1, len(self.classes))  # the first fills the caches
+        if self.n < _THREADED_ROWS:
+            return np.array([first, *map(self._auc, others)])
+        return np.array([first, *map_blocks(self._auc, others, self.classes)])
 
     @property
     def macro_auc(self) -> float:
