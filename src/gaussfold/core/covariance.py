@@ -23,6 +23,10 @@ class Dense:
         return log_determinant(self.whitener)
 
     @property
+    def groups(self) -> int:
+        return int(self.whitener.shape[-3])
+
+    @property
     def kept(self) -> Array:
         return diagonal(self.whitener[..., 0, :, :]) > 0
 
@@ -48,6 +52,10 @@ class Diagonal:
     def log_det(self) -> Array:
         xp = namespace(self.precision)
         return -xp.sum(xp.log(xp.where(self.precision > 0, self.precision, 1.0)), axis=-1)
+
+    @property
+    def groups(self) -> int:
+        return int(self.precision.shape[-2])
 
     @property
     def kept(self) -> Array:
@@ -90,6 +98,10 @@ class LowRank:
     @cached_property
     def log_det(self) -> Array:
         return self.base.log_det + log_determinant(self.inner)
+
+    @property
+    def groups(self) -> int:
+        return int(self.inner.shape[-3])
 
     @property
     def kept(self) -> Array:

@@ -110,7 +110,7 @@ class Training:
         """Call `work` with as many folds as fit in a block, and their stacked moments."""
         X = self.sample.X
         wide = isinstance(self.total.scatter, Factor)
-        step = 1 if wide else block_length(X, self.size // (5 if X.ndim > 2 else 1))
+        step = 1 if wide else block_length(X, self.size // (2 if X.ndim > 2 else 1))
         rows_read = X.shape[-2] * X.shape[-1] * batch_size(X, 2) // len(self.folds)
         step = min(step, block_length(X, rows_read // 4))
 

@@ -46,7 +46,7 @@ class Gaussians:
 
     @property
     def shared(self) -> bool:
-        return bool(self.covariance.log_det.shape[-1] == 1)
+        return bool(self.covariance.groups == 1)
 
     @cached_property
     def centred(self) -> Centred:

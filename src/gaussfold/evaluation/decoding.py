@@ -14,7 +14,9 @@ from gaussfold.core.backend import (
     Host,
     any_true,
     as_float,
+    block_length,
     contiguous,
+    empty,
     is_floating,
     namespace,
     place,
@@ -26,7 +28,7 @@ from gaussfold.core.backend import (
 from gaussfold.core.notices import DataError
 from gaussfold.core.sample import Sample
 from gaussfold.core.solve import solve
-from gaussfold.core.threads import thread_count
+from gaussfold.core.threads import each_block, thread_count
 from gaussfold.estimators.features import as_array, first_features
 from gaussfold.estimators.partitions import refuse_partitioned
 from gaussfold.evaluation.maps import Batch, Mapper, ScoreMap, grouped_by_gaps
@@ -65,6 +67,16 @@ def _by_time(X: Array, times: Host) -> Array:
     unbroken = len(times) == times[-1] - times[0] + 1
     chosen = take(X, slice(int(times[0]), int(times[-1]) + 1) if unbroken else times)
     return namespace(X).moveaxis(contiguous(chosen.mT), 1, 0)
+
+
+def _times_before_features(X: Array) -> Array:
+    out = empty(X.mT.shape, X)
+
+    def move(trials: slice) -> None:
+        out[trials, ...] = as_float(X[trials, ...]).mT
+
+    each_block(move, slices(X.shape[0], block_length(X, X.shape[1] * X.shape[2])), X)
+    return out
 
 
 def _patterns(mapper: Mapper, batches: list[Batch]) -> Array:
@@ -146,6 +158,7 @@ def decode(
     if dropped.any():
         X = namespace(X).where(namespace(X).isnan(X) & place(dropped[:, None, None], X), 0.0, X)
     step = min(mapper.members_per_batch(X, p, T if generalize else 1), -(-T // thread_count(X)))
+    tests = _times_before_features(X) if generalize else None
     batches = [
         Batch(times[some], partial(_by_time, X, times[some]), None, incomplete)
         for times, incomplete in grouped_by_gaps(
@@ -153,7 +166,6 @@ def decode(
         )
         for some in slices(len(times), step)
     ]
-    tests = contiguous(X.mT) if generalize else None
     fields = mapper.run(batches, T, X, "time point", progress, tests)
     return Decoding(**fields, _patterns=partial(_patterns, mapper, batches))
 
