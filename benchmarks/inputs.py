@@ -1,10 +1,13 @@
 """Other shapes, containers and kinds of input, and Dask."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import polars as pl
-from harness import Section, agree, fastest, table, timed
+from harness import Section, agree, fastest, shape_name, table, timed
 from main_job import OURS, fits
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.impute import SimpleImputer
 from sklearn.naive_bayes import GaussianNB
 
@@ -55,6 +58,47 @@ def containers():
                     found, expected, 1e-2 if case == "float32" else 1e-5
                 )  # the peers sum in float32
                 section.add(f"{name}, {case}", ours, solver, theirs)
+
+
+def calls():
+    with Section("Other calls on a fitted LDA, against scikit-learn") as section:
+        for shape, kind, convert in [
+            ((200_000, 40, 2), "", np.asarray),
+            ((200_000, 40, 2), ", float32", np.float32),
+            ((200_000, 40, 2), ", polars", pl.DataFrame),
+            ((20_000, 500, 4), ", polars", pl.DataFrame),
+            ((3000, 1000, 2), "", np.asarray),
+            ((20_000, 5, 50), "", np.asarray),
+        ]:
+            X, y = table(*shape)
+            X = convert(X)
+            models = gf.LDA(covariance="mle").fit(X, y), LinearDiscriminantAnalysis().fit(X, y)
+            for call, rows in [("predict", X), ("transform", X), ("predict", X[:1])]:
+                (ours, found), (theirs, expected) = (
+                    timed(partial(getattr(model, call), rows), 0.4) for model in models
+                )
+                if call == "predict":
+                    assert np.mean(found == expected) > 0.9999
+                else:  # the scale and the signs are conventions
+                    agree(abs(np.corrcoef(found[:, 0], expected[:, 0])[0, 1]), 1, 1e-5)
+                name = call if rows is X else "one row"
+                section.add(f"{name}, {shape_name(*shape)}{kind}", ours, "svd", theirs)
+
+
+def batches():
+    with Section("partial_fit over 100,000 rows, against GaussianNB") as section:
+        X, y = table(100_000, 20, 4)
+        for size in (100, 10_000):
+
+            def grown(model):
+                for at in range(0, len(y), size):
+                    model.partial_fit(X[at : at + size], y[at : at + size], np.arange(4))
+                return model.predict_proba(X[:100])
+
+            ours, found = timed(lambda: grown(gf.NaiveBayes(covariance="mle")))
+            theirs, expected = timed(lambda: grown(GaussianNB(var_smoothing=0)))
+            agree(found, expected)
+            section.add(f"naive Bayes, {size:,} rows at a time", ours, "GaussianNB", theirs)
 
 
 def awkward():
@@ -112,4 +156,4 @@ def dask():
         section.add("LDA, fit", ours, "X.T @ X in Dask", timed(lambda: (X.T @ X).compute(), 3)[0])
 
 
-SECTIONS = [containers, awkward, dask]
+SECTIONS = [containers, calls, batches, awkward, dask]

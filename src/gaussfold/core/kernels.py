@@ -8,6 +8,7 @@ from gaussfold.core.backend import Array, Host, namespace, on_host, slices
 
 _NARROW = 64  # up to this many features, loops run faster along the rows
 _LONG_ROW = 2048
+_FEW_ROWS = 3  # a product with so few is quicker a row at a time
 
 
 def _is_tall(rows: Array) -> bool:
@@ -87,7 +88,8 @@ def gram(D: Array) -> Array:
     if isinstance(D, np.ndarray) and D.shape[-1] < 48:
         # NumPy would compute one triangle and mirror it, which is slower for so few columns.
         return D @ D.mT.copy()
-    return product(D, D.mT)
+    square = product(D, D.mT)
+    return (square + square.mT) / 2 if D.shape[-2] <= _FEW_ROWS else square  # exactly symmetric
 
 
 def product(a: Array, b: Array) -> Array:
@@ -98,7 +100,7 @@ def product(a: Array, b: Array) -> Array:
         xp = namespace(a)
         return xp.reshape(xp.reshape(a, (-1, a.shape[-1])) @ b, (*a.shape[:-1], b.shape[-1]))
     plain = isinstance(a, np.ndarray) and a.ndim == b.ndim == 2
-    if plain and len(a) <= 3 and len(b) >= 16 and b.size > 2**14 and b.flags.forc:
+    if plain and len(a) <= _FEW_ROWS and len(b) >= 16 and b.size > 2**14 and b.flags.forc:
         return np.array([np.dot(row, b) for row in a])  # a matrix product would copy b first
     if plain and a.shape[0] * b.shape[1] <= 500:
         return np.dot(a, b)  # for so small a result, matmul would hold up the other threads

@@ -49,6 +49,8 @@ def positions_in(classes: Host, some: Host) -> Host:
 def union(a: Host, b: Host) -> Host:
     if not len(a) or not len(b):
         return a if len(a) else b
+    if a.dtype == b.dtype and a.tolist() == b.tolist():
+        return a
     if a.dtype.kind != b.dtype.kind and not {a.dtype.kind, b.dtype.kind} <= set("iuf"):
         a, b = a.astype(object), b.astype(object)
     return encode(np.concatenate([a, b])).classes

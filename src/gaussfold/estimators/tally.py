@@ -44,6 +44,8 @@ class Tally:
 
     def among(self, classes: Host) -> "Tally":
         """The same tally in a longer list of classes."""
+        if classes is self.classes:
+            return self
         positions, K = positions_in(classes, self.classes), len(classes)
         categories = tuple(c.widened(positions, K, c.levels) for c in self.categories)
         widened = self.with_moments(lambda moments: moments.among_classes(positions, K))
