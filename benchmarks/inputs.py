@@ -10,6 +10,7 @@ from main_job import OURS, fits
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.impute import SimpleImputer
 from sklearn.naive_bayes import GaussianNB
+from threadpoolctl import threadpool_limits
 
 import gaussfold as gf
 
@@ -153,7 +154,9 @@ def dask():
         agree(model.variances_, variances)
         section.add("naive Bayes, fit", ours, "Dask-ML", theirs)
         ours, _ = timed(lambda: gf.LDA().fit(X, y), 3)
-        section.add("LDA, fit", ours, "X.T @ X in Dask", timed(lambda: (X.T @ X).compute(), 3)[0])
+        for limit, name in [(None, "X.T @ X in Dask"), (1, "the same, with BLAS on one thread")]:
+            with threadpool_limits(limit):
+                section.add("LDA, fit", ours, name, timed(lambda: (X.T @ X).compute(), 3)[0])
 
 
 SECTIONS = [containers, calls, batches, awkward, dask]

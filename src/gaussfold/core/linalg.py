@@ -18,6 +18,7 @@ from gaussfold.core.kernels import column_dots
 from gaussfold.core.threads import THREADED_SIZE, map_blocks
 
 _DIRECT_INVERSE = 17
+_STACKED_HALVES = 200
 
 
 def diagonal(matrix: Array) -> Array:
@@ -56,9 +57,16 @@ def invert_lower(lower: Array) -> Array:
         lower[...] = _small_inverse(lower)
         return lower
     top, low = slice(0, size // 2), slice(size // 2, size)
-    corner = lower[..., low, top] @ invert_lower(lower[..., top, top])
+    halves = [lower[..., top, top], lower[..., low, low]]
+    if size % 2 or size > _STACKED_HALVES:
+        first, second = map(invert_lower, halves)
+    else:  # as one batch, in half as many calls
+        both = invert_lower(namespace(lower).stack(halves))
+        lower[..., top, top] = first = both[0, ...]
+        lower[..., low, low] = second = both[1, ...]
+    corner = lower[..., low, top] @ first
     corner *= -1.0
-    lower[..., low, top] = invert_lower(lower[..., low, low]) @ corner
+    lower[..., low, top] = second @ corner
     return lower
 
 

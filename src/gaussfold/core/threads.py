@@ -49,7 +49,7 @@ def thread_count(like: Array) -> int:
 
 
 @contextmanager
-def _sole_use_of_cores() -> Iterator[bool]:
+def sole_use_of_cores() -> Iterator[bool]:
     """Hold BLAS to one thread, unless another caller already does. Yields whether we do."""
     if not _pool_in_use.acquire(blocking=False):
         yield False
@@ -67,7 +67,7 @@ def unthreaded(like: Array) -> AbstractContextManager[object]:
     Once woken they spin for tens of milliseconds, on the cores that the next blocks need.
     """
     awkward = on_host(like) and 48 < like.shape[-1] < THREADED_SIZE
-    return _sole_use_of_cores() if awkward else nullcontext()
+    return sole_use_of_cores() if awkward else nullcontext()
 
 
 def each_block(
@@ -90,7 +90,7 @@ def each_block(
 
     threads = thread_count(like) if len(blocks) > 1 else 1
     pooled = threads > 1 and not (nested and len(blocks) < 2 * threads)
-    with _sole_use_of_cores() if pooled else nullcontext(False) as granted:
+    with sole_use_of_cores() if pooled else nullcontext(False) as granted:
         if granted:
             _Crew(quietly, blocks, collect).run(min(threads, len(blocks)))
         else:

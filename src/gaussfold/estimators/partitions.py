@@ -5,6 +5,7 @@ one. No rows reach the client.
 """
 
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial, reduce, wraps
 from itertools import count
@@ -14,6 +15,7 @@ import numpy as np
 
 from gaussfold.core.backend import Host
 from gaussfold.core.notices import DataError
+from gaussfold.core.threads import sole_use_of_cores, thread_count
 from gaussfold.estimators.dataset import Dataset, dataset_of
 from gaussfold.estimators.features import Layout, features_like, first_features
 from gaussfold.estimators.labels import as_vector, is_instance
@@ -170,7 +172,9 @@ def reduce_delayed(
         level = [
             delayed(reduce)(merge, level[at : at + _FAN_IN]) for at in range(0, len(level), _FAN_IN)
         ]
-    return cast(T, level[0].compute())
+    # With a part for each of Dask's threads, ours and BLAS's would only contend with them.
+    with sole_use_of_cores() if len(parts) >= thread_count(np.empty(0)) else nullcontext():
+        return cast(T, level[0].compute())
 
 
 def tally_of_parts(parts: Parts, options: Options) -> Tally:

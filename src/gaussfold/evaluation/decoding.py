@@ -16,9 +16,9 @@ from gaussfold.core.backend import (
     as_float,
     block_length,
     contiguous,
-    empty,
     is_floating,
     namespace,
+    on_host,
     place,
     slices,
     take,
@@ -66,16 +66,17 @@ def _by_time(X: Array, times: Host) -> Array:
     """(times, trials, features), with each trial in one piece of memory, to be read at once."""
     unbroken = len(times) == times[-1] - times[0] + 1
     chosen = take(X, slice(int(times[0]), int(times[-1]) + 1) if unbroken else times)
-    return namespace(X).moveaxis(contiguous(chosen.mT), 1, 0)
+    laid_out = on_host(X) and X.mT.flags.c_contiguous and unbroken
+    return namespace(X).moveaxis(chosen.mT if laid_out else contiguous(chosen.mT), 1, 0)
 
 
 def _times_before_features(X: Array) -> Array:
-    out = empty(X.mT.shape, X)
-
-    def move(trials: slice) -> None:
-        out[trials, ...] = as_float(X[trials, ...]).mT
-
-    each_block(move, slices(X.shape[0], block_length(X, X.shape[1] * X.shape[2])), X)
+    """The same X, with each time's features together in memory."""
+    if not on_host(X):
+        return X
+    out = np.empty(X.mT.shape, X.dtype).mT
+    trials = slices(X.shape[0], block_length(X, X.shape[1] * X.shape[2]))
+    each_block(lambda some: np.copyto(out[some], X[some]), trials, X)
     return out
 
 
@@ -158,7 +159,7 @@ def decode(
     if dropped.any():
         X = namespace(X).where(namespace(X).isnan(X) & place(dropped[:, None, None], X), 0.0, X)
     step = min(mapper.members_per_batch(X, p, T if generalize else 1), -(-T // thread_count(X)))
-    tests = _times_before_features(X) if generalize else None
+    X = _times_before_features(X) if generalize else X
     batches = [
         Batch(times[some], partial(_by_time, X, times[some]), None, incomplete)
         for times, incomplete in grouped_by_gaps(
@@ -166,7 +167,7 @@ def decode(
         )
         for some in slices(len(times), step)
     ]
-    fields = mapper.run(batches, T, X, "time point", progress, tests)
+    fields = mapper.run(batches, T, X, "time point", progress, X.mT if generalize else None)
     return Decoding(**fields, _patterns=partial(_patterns, mapper, batches))
 
 
