@@ -328,6 +328,23 @@ def test_a_drowning_row_is_named_by_its_place_among_all_batches():
         model.predict(X)
 
 
+@pytest.mark.parametrize("sigma", [3.5, 4, 5])
+def test_a_heavy_tail_with_a_rounded_total_is_not_refused(sigma):
+    for seed in range(10):
+        random = np.random.default_rng(seed)
+        a, b = np.exp(random.normal(8, sigma, 5000)) * random.uniform(0.1, 1, (2, 5000))
+        model = gf.LDA().fit(np.round(np.c_[a, b, a + b]), np.arange(5000) % 2)
+        assert set(codes(model) if model.notices_ else []) <= {"dependent"}
+
+
+def test_a_model_that_a_row_drowns_is_not_saved(tmp_path):
+    X, y = blobs(200, 2)
+    X[10] = 1e10
+    with pytest.raises(gf.DataError, match="row index 10 are so extreme"):
+        gf.save(gf.LDA().partial_fit(X, y), tmp_path / "model")
+    assert not list(tmp_path.iterdir())
+
+
 def test_far_rows_that_hide_nothing_give_the_textbook_estimate():
     X, y = blobs(60, 3, 2)
     X[4] = 99999

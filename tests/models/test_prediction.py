@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import log_softmax
@@ -227,3 +228,11 @@ def test_missing_and_unseen_levels_say_nothing():
     assert (drawn["island"].to_numpy()[labels == "Gentoo"] == "Biscoe").mean() == pytest.approx(
         25 / 28, abs=0.05
     )
+
+
+@pytest.mark.parametrize("n", [90, 2**20 + 1])
+def test_128_bit_columns_are_numbers(n):
+    X, y = blobs(n)
+    X = np.round(10 * X)
+    frame = pl.DataFrame(X).cast({"column_0": pl.Int128})
+    assert_allclose(gf.LDA().fit(frame, y).coef_, gf.LDA().fit(X, y).coef_)

@@ -86,7 +86,7 @@ def test_a_streamed_result_needs_no_rows_but_can_use_a_sample():
     result = gf.cross_validate(gf.LDA(), da.from_array(rows, (50, 2)), da.from_array(codes, 50))
     assert "ROC" in captions(render_report(result))
     text = words(render_report(result, rows[::3], codes[::3]))
-    assert "These figures show 50 rows; the scores above cover 150." in text
+    assert "These figures are drawn from 50 rows; the scores above cover 150." in text
     assert "doubtful" not in text
 
 

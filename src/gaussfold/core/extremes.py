@@ -13,7 +13,6 @@ from gaussfold.core.backend import (
     Host,
     as_float,
     block_length,
-    rows_where,
     slices,
     take_rows,
     to_host,
@@ -27,6 +26,7 @@ from gaussfold.core.settings import Settings
 
 _PROBE = 32  # rows looked at to guess the usual spread
 _NEAR, _FAR = 1e-4, 1e-2  # in standard deviations, which the far rows have inflated
+_GAP = 1e3
 
 
 def _far_rows(sample: Sample, moments: Moments) -> Host:
@@ -42,12 +42,16 @@ def _far_rows(sample: Sample, moments: Moments) -> Host:
     drowned = np.flatnonzero(4 * near.sum(axis=0) > (steps > 0).sum(axis=0))
     if not len(drowned):
         return np.zeros(0, np.intp)
-    usual, limit = np.nanmedian(probe[:, drowned], axis=0), _FAR * deviation[drowned]
-    far = [
-        rows_where((np.abs(to_host(take_rows(X, block))[:, drowned] - usual) > limit).T)
-        for block in slices(n, block_length(X, X.shape[1]))
-    ]
-    return np.flatnonzero(np.concatenate(far) & (sample.codes >= 0))
+    usual, deviation = np.nanmedian(probe[:, drowned], axis=0), deviation[drowned]
+    blocks = (to_host(take_rows(X, block)) for block in slices(n, block_length(X, X.shape[1])))
+    reach = np.concatenate(
+        [np.abs((rows[:, drowned] - usual) / deviation).max(1) for rows in blocks]
+    )
+    reach[sample.codes < 0] = 0
+    far = reach > _FAR
+    # A code stands apart from the other values. A heavy tail leads up to its largest ones.
+    apart = reach[far].min(initial=np.inf) > _GAP * reach[~far].max(initial=0)
+    return np.flatnonzero(far & apart)
 
 
 @dataclass(frozen=True)

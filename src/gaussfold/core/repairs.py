@@ -101,7 +101,10 @@ def _findings(repairs: Repairs, settings: Settings) -> Iterator[_Finding]:
     if repairs.dependent:
         text, named = columns(repairs.dependent)
         cause = f"To within rounding, earlier columns determine {text}"
-        yield _Finding("dependent", cause, "dropped", "leave out what is redundant", named)
+        remedy = (
+            "leave out what is redundant, or correct any row that is extreme in several columns"
+        )
+        yield _Finding("dependent", cause, "dropped", remedy, named)
     if repairs.separating:
         text, named = columns(repairs.separating)
         cause = (

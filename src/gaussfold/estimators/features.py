@@ -193,6 +193,8 @@ def _frame_numbers(frame: Any) -> Array:
         narrow = any(kind in (np.float16, np.float32) for kind in kinds)
     else:
         kinds = set(map(type, native.dtypes) if polars else frame.schema.values())
+        if too_wide := [kind for kind in kinds if polars and str(kind).endswith("Int128")]:
+            return _frame_numbers(nw.from_native(native.cast(dict.fromkeys(too_wide, float))))
         plain = all(kind.is_float() or kind.is_integer() for kind in kinds)
         narrow = any(str(kind) in ("Float16", "Float32") for kind in kinds)
     # Converting a mixed frame as a whole would hide how coarse its float32 columns are.

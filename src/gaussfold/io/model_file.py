@@ -15,6 +15,7 @@ from gaussfold import __version__
 from gaussfold.analysis.stepwise import Stepwise
 from gaussfold.core.backend import Host
 from gaussfold.core.display import Table
+from gaussfold.core.extremes import refuse_drowning
 from gaussfold.core.notices import DataError, Notice, listing, warn
 from gaussfold.estimators.base import GaussianClassifier
 from gaussfold.estimators.fitted import Fitted
@@ -41,6 +42,9 @@ def save(model: GaussianClassifier, path: PathLike, design: Design | None = None
     """
     _kind_of(model)
     tally, fitted = model._tally, model._fitted
+    # A file does not keep the far rows apart, so it could not refuse them later.
+    if tally.far:
+        refuse_drowning(tally.far, tally.moments, fitted.settings)
     design = model.design_ if design is None else design
     if design is not None:
         _check_design(design, tally)

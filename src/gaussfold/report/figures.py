@@ -97,7 +97,7 @@ def of_rows(result: Scores, data: Data, held_out: bool) -> Iterator[Picture | st
     n_features = len(model._tally.layout.numeric)
     if not isinstance(result, Evaluation):
         shown = counted(len(data.y), "row")
-        yield f"These figures show {shown}; the scores above cover {result.n:,}."
+        yield f"These figures are drawn from {shown}; the scores above cover {result.n:,}."
     yield overview(result, data, held_out)
     if n_features == 2:
         caption = (
