@@ -19,7 +19,7 @@ from gaussfold.core.backend import (
 from gaussfold.core.gaussians import Gaussians
 from gaussfold.core.kernels import less_centre, product
 from gaussfold.core.moments import split_sum
-from gaussfold.core.posterior import over_rows, refuse_infinity
+from gaussfold.core.posterior import over_rows, refuse_infinity, row_numbers
 from gaussfold.core.settings import Names
 
 _LARGEST_OFFSET = 1e3  # in standard deviations
@@ -65,7 +65,7 @@ def project(gaussians: Gaussians, directions: Array, X: Array, names: Names) -> 
         scores = product(directions, columns if near else less_centre(columns, centred.high))
         scores -= shift
         if not math.isfinite(float(xp.sum(scores))):
-            refuse_infinity(to_host(rows), np.arange(index.start, index.stop), gaussians, names)
+            refuse_infinity(to_host(rows), row_numbers(index), gaussians, names)
         return scores
 
     out = empty((directions.shape[0], X.shape[0]), X)

@@ -7,7 +7,7 @@ from typing import Any
 
 from gaussfold.core.backend import Array, Host, Index, any_true, namespace, place, take, take_rows
 from gaussfold.core.covariance import Covariance
-from gaussfold.core.kernels import column_dots
+from gaussfold.core.kernels import column_dots, less_centre
 from gaussfold.core.moments import centre_of
 
 _ON_HOST = ("columns", "owner", "groups")
@@ -58,9 +58,17 @@ class Gaussians:
         return Centred(high, low, offsets)
 
     @cached_property
-    def needs_low_digits(self) -> bool:
+    def _needs_low_digits(self) -> bool:
         """Whether `mean_low` moves any distance, as it does under a large offset."""
         return any_true(self.covariance.lengths_by_class(self.mean_low) > 1e-26)
+
+    def less_centre(self, columns: Array, high: Array, low: Array) -> Array:
+        """The columns (..., p, m) less `high`, and less `low` where that can matter."""
+        V = less_centre(columns, high)
+        return less_centre(V, low, in_place=True) if self._needs_low_digits else V
+
+    def less_mean(self, columns: Array, k: int) -> Array:
+        return self.less_centre(columns, self.mean[..., k, :], self.mean_low[..., k, :])
 
     def read(self, X: Array, index: Index) -> Array:
         """The rows of X at `index`, in the columns that the model covers."""

@@ -32,9 +32,7 @@ def distances_of(model: Gaussians) -> Formula:
     def class_by_class(rows: Array) -> Array:
         columns, distances = as_columns(rows), []
         for k in range(model.n_classes):
-            V = columns - model.mean[..., k, :, None]
-            if model.needs_low_digits:
-                V -= model.mean_low[..., k, :, None]
+            V = model.less_mean(columns, k)
             distances.append(squared_lengths(covariance, V, 0 if model.shared else k))
         return xp.stack(distances, axis=-2)
 

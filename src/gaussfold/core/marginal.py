@@ -10,7 +10,7 @@ from gaussfold.core.backend import Host
 from gaussfold.core.covariance import Dense, Diagonal, LowRank, squared_lengths
 from gaussfold.core.gaussians import Gaussians
 from gaussfold.core.holes import Holes, holes_in, patterns_of
-from gaussfold.core.kernels import column_dots, less_centre
+from gaussfold.core.kernels import column_dots
 from gaussfold.core.likelihood import LARGEST_TERM
 
 
@@ -43,8 +43,7 @@ class Marginals:
         n_features = covariance.kept.sum() - counts
 
         def centred(high: Host, low: Host) -> Host:
-            V: Host = less_centre(rows.T, high)
-            V = (less_centre(V, low, in_place=True) if model.needs_low_digits else V).T
+            V: Host = model.less_centre(rows.T, high, low).T
             V.reshape(-1)[gaps] = 0.0
             return V
 

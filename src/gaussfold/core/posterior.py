@@ -131,7 +131,7 @@ class Scorer:
             partial = to_host(as_float(take_rows(rows, some)))
             values = of_marginal(*self._marginals(partial, relative))
             if not np.isfinite(values).all():
-                numbers = _row_numbers(index)[some]
+                numbers = row_numbers(index)[some]
                 refuse_infinity(partial, numbers, self.gaussians, self.names)
                 raise _too_far(numbers[~np.isfinite(values).all(axis=0)][0])
             return place(values, rows)
@@ -143,7 +143,7 @@ class Scorer:
             return values
         failed = np.flatnonzero(rows_where(~xp.isfinite(values)))
         if len(failed) and values.ndim > 2:
-            raise _too_far(_row_numbers(index)[failed[0]])
+            raise _too_far(row_numbers(index)[failed[0]])
         if len(failed):
             put(values, failed, marginalised(failed))
         return values
@@ -153,7 +153,7 @@ class Scorer:
         return Marginals(self.gaussians.mapped(to_host))
 
 
-def _row_numbers(index: Index) -> Host:
+def row_numbers(index: Index) -> Host:
     return np.arange(index.start, index.stop) if isinstance(index, slice) else index
 
 
@@ -187,7 +187,7 @@ def _too_far(row: int) -> DataError:
 
 
 def score_table(X: Array, n_classes: int, blank: Callable[..., Array] = zeros) -> Array:
-    """Zeros (..., K, n). With many classes, each row's scores lie together in memory."""
+    """A blank (..., K, n). With many classes, each row's scores lie together in memory."""
     batch, n = X.shape[:-2], X.shape[-2]
     if n_classes > MANY_CLASSES:
         return blank((*batch, n, n_classes), X).mT

@@ -13,14 +13,14 @@ from gaussfold.evaluation.result import Evaluation
 from gaussfold.evaluation.shuffles import seed_of
 
 
-def standard_models(**options: Any) -> dict[str, Any]:
+def standard_models() -> dict[str, Any]:
     """The corners of the square, and the tuned point within it."""
     return {
-        "LDA": gf.LDA(**options),
-        "QDA": gf.QDA(**options),
-        "naive Bayes": gf.NaiveBayes(**options),
-        "diagonal LDA": gf.LDA(shrinkage=1.0, **options),
-        "tuned RDA": gf.RDACV(**options),
+        "LDA": gf.LDA(),
+        "QDA": gf.QDA(),
+        "naive Bayes": gf.NaiveBayes(),
+        "diagonal LDA": gf.LDA(shrinkage=1.0),
+        "tuned RDA": gf.RDACV(),
     }
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from gaussfold.core.notices import DataError, Notice, counted, listing
+from gaussfold.estimators.labels import MOST_CLASSES
 from gaussfold.io.columns import as_numbers, as_text, is_category, is_quantity
 from gaussfold.io.design import Design, Label, factor_values
 from gaussfold.io.formula import Factor, Formula
@@ -21,7 +22,6 @@ from gaussfold.io.table import Table
 Passes = Callable[[Sequence[str]], Iterable[tuple[pl.DataFrame, pl.Series]]]
 
 _MOST_IMPLIED_LEVELS = 50
-_MOST_CLASSES = 10_000
 _ROWS_TO_SPOT_IDS = 200
 _ID_NAME = re.compile(r"(?i:(?:.*[\W_])?id|index|row|subject|participant)|.*[a-z]I[Dd]")
 
@@ -102,7 +102,7 @@ class Survey:
             yield frame[response], rows
 
     def _classes(self) -> tuple[Label, ...]:
-        response, tally, dtypes = self._formula.response, _Tally(_MOST_CLASSES), set()
+        response, tally, dtypes = self._formula.response, _Tally(MOST_CLASSES), set()
         for column, _ in self._responses():
             tally.add(column.cast(pl.Float64) if column.dtype.is_decimal() else column)
             dtypes.add(column.dtype)
@@ -124,7 +124,7 @@ class Survey:
             raise DataError(f"The response {response!r} holds infinity; leave those rows out.")
         crowded = len(found) > 10 and 2 * len(found) > tally.counts.total()
         if tally.overflowed or crowded or (fractional and len(found) > 20):
-            amount = f"over {_MOST_CLASSES:,}" if tally.overflowed else f"{len(found):,}"
+            amount = f"over {MOST_CLASSES:,}" if tally.overflowed else f"{len(found):,}"
             raise DataError(
                 f"The response {response!r} has {amount} different values, so it does not hold "
                 "classes; name another column, or set split, for example to 'median'."

@@ -51,7 +51,6 @@ class ClosedForm:
         self.solution, self.settings = solution, settings
         self.xp = namespace(solution.moments.mean)
         self.floor = at_least(solution.diagnosis.closeness(), LEAST_REMAINDER)
-        self.low_digits = solution.full_rank.needs_low_digits
         self.unweighted: dict[int, tuple[Removal, Array, Array, Repairs]] = {}
 
     def __call__(self, sample: Sample, run: Run) -> tuple[Array | None, Host, Repairs]:
@@ -64,11 +63,11 @@ class ClosedForm:
             return None, run.index, Repairs()
         shrinks = self.settings.shrinks or any_true(removal.blend.auto_share > 0)
         reduced = reduces_rank(self.settings, solution.moments)
-        if reduced if shrinks else solution.diagnosis.pooled_whitener is None:
+        if (shrinks and reduced) or (not shrinks and solution.diagnosis.pooled_whitener is None):
             return None, run.index, Repairs()
         values = solution.full_rank.read(sample.X, run.rows)
         columns = as_columns(values, for_products=not shrinks)
-        rows = LeftOut(columns, solution.full_rank, removal, self.low_digits)
+        rows = LeftOut(columns, solution.full_rank, removal)
 
         if self.settings.form.diagonal:
             terms = self._diagonal(rows)

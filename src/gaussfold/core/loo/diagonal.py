@@ -35,12 +35,10 @@ class DiagonalDowndate:
         self.regular = solution.diagnosis.regular
         self.spread, self.size = moments.spread, moments.weight[..., None]
         self.within = moments.pooled_scatter[..., 0, :]
-        self.shared = moments.form.pooled
-        usable = self.regular[..., None, :] & (self.spread > 0)
-        self.model = solution.full_rank
-        self.by_class = (
-            Diagonal(self.size * reciprocal(self.spread, usable)) if not self.shared else None
-        )
+        self.by_class = None
+        if not moments.form.pooled:
+            usable = self.regular[..., None, :] & (self.spread > 0)
+            self.by_class = Diagonal(self.size * reciprocal(self.spread, usable))
 
     def __call__(self, rows: LeftOut) -> Terms:
         if self.by_class is None:
@@ -88,7 +86,7 @@ class DiagonalDowndate:
         slope = gaps * by_class.precision
         reach = xp.sum(slope * gaps, axis=-1, keepdims=True)
         if any_true(reach > LARGEST_TERM):
-            distances = distances_of(replace(self.model, covariance=by_class))(rows.columns.mT)
+            distances = distances_of(replace(rows.model, covariance=by_class))(rows.columns.mT)
         else:
             distances = by_class.precision @ squares
             distances += (2 * slope) @ rows.d

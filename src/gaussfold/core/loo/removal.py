@@ -13,7 +13,6 @@ import numpy as np
 from gaussfold.core.backend import Array, place
 from gaussfold.core.diagnosis import number_of
 from gaussfold.core.gaussians import Gaussians
-from gaussfold.core.kernels import less_centre
 from gaussfold.core.rules import Blend, Counts, blend, count
 from gaussfold.core.settings import Settings
 from gaussfold.core.solve import Solution
@@ -55,21 +54,16 @@ class LeftOut:
     columns: Array
     model: Gaussians
     removal: Removal
-    low_digits: bool  # whether the means' low parts can matter
-
-    def _from_mean(self, k: int) -> Array:
-        V = less_centre(self.columns, self.model.mean[..., k, :])
-        return less_centre(V, self.model.mean_low[..., k, :], True) if self.low_digits else V
 
     @cached_property
     def d(self) -> Array:
-        return self._from_mean(self.removal.code)
+        return self.model.less_mean(self.columns, self.removal.code)
 
     def from_class(self, k: int) -> Array:
         """Each row less the mean of class k in that row's own fold."""
         if k == self.removal.code:
             return self.d * self.removal.stretch[..., None, :]
-        return self._from_mean(k)
+        return self.model.less_mean(self.columns, k)
 
     @cached_property
     def gaps(self) -> Array:
