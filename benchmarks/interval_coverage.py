@@ -14,7 +14,7 @@ import numpy as np
 from joblib import Parallel, delayed
 
 import gaussfold as gf
-from gaussfold.evaluation.intervals import wilson
+from gaussfold.validation.intervals import wilson
 
 SIZES, SIGNALS = (30, 100, 300, 1000), (0.0, 0.5, 1.5, 3.0, 6.0)
 DESIGNS = [

@@ -4,30 +4,30 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from gaussfold.analysis.box_m import box_m as box_m
-    from gaussfold.analysis.canonical import canonical as canonical
     from gaussfold.classifiers import LDA as LDA
     from gaussfold.classifiers import QDA as QDA
     from gaussfold.classifiers import RDA as RDA
     from gaussfold.classifiers import RDACV as RDACV
     from gaussfold.classifiers import NaiveBayes as NaiveBayes
     from gaussfold.classifiers import Stepwise as Stepwise
-    from gaussfold.core.notices import DataError as DataError
-    from gaussfold.core.notices import GaussfoldWarning as GaussfoldWarning
-    from gaussfold.core.notices import Notice as Notice
-    from gaussfold.evaluation.comparison import compare as compare
-    from gaussfold.evaluation.cross_validation import cross_validate as cross_validate
-    from gaussfold.evaluation.cross_validation import evaluate as evaluate
-    from gaussfold.evaluation.decoding import decode as decode
-    from gaussfold.evaluation.decoding import searchlight as searchlight
-    from gaussfold.evaluation.permutation import permutation_test as permutation_test
-    from gaussfold.io.dataset import model_design as model_design
-    from gaussfold.io.dataset import model_frame as model_frame
-    from gaussfold.io.design import Design as Design
-    from gaussfold.io.model_file import load as load
-    from gaussfold.io.model_file import save as save
-    from gaussfold.io.reading import read_table as read_table
+    from gaussfold.formula.design import Design as Design
+    from gaussfold.formula.model_frame import model_design as model_design
+    from gaussfold.formula.model_frame import model_frame as model_frame
+    from gaussfold.inference.box_m import box_m as box_m
+    from gaussfold.inference.canonical import canonical as canonical
+    from gaussfold.inference.comparison import compare as compare
+    from gaussfold.inference.permutation import permutation_test as permutation_test
+    from gaussfold.messages.notices import DataError as DataError
+    from gaussfold.messages.notices import GaussfoldWarning as GaussfoldWarning
+    from gaussfold.messages.notices import Notice as Notice
+    from gaussfold.modelfile.save_load import load as load
+    from gaussfold.modelfile.save_load import save as save
+    from gaussfold.neuro.decoding import decode as decode
+    from gaussfold.neuro.decoding import searchlight as searchlight
     from gaussfold.report import write_report as write_report
+    from gaussfold.tables.reading import read_table as read_table
+    from gaussfold.validation.driver import cross_validate as cross_validate
+    from gaussfold.validation.driver import evaluate as evaluate
 
 __version__ = "0.1.0"
 
@@ -39,24 +39,24 @@ _HOMES = {
     "RDA": "classifiers",
     "RDACV": "classifiers",
     "Stepwise": "classifiers",
-    "cross_validate": "evaluation.cross_validation",
-    "evaluate": "evaluation.cross_validation",
-    "permutation_test": "evaluation.permutation",
-    "compare": "evaluation.comparison",
-    "decode": "evaluation.decoding",
-    "searchlight": "evaluation.decoding",
-    "canonical": "analysis.canonical",
-    "box_m": "analysis.box_m",
-    "DataError": "core.notices",
-    "GaussfoldWarning": "core.notices",
-    "Notice": "core.notices",
-    "Design": "io.design",
-    "model_design": "io.dataset",
-    "model_frame": "io.dataset",
-    "read_table": "io.reading",
+    "cross_validate": "validation.driver",
+    "evaluate": "validation.driver",
+    "permutation_test": "inference.permutation",
+    "compare": "inference.comparison",
+    "decode": "neuro.decoding",
+    "searchlight": "neuro.decoding",
+    "canonical": "inference.canonical",
+    "box_m": "inference.box_m",
+    "DataError": "messages.notices",
+    "GaussfoldWarning": "messages.notices",
+    "Notice": "messages.notices",
+    "Design": "formula.design",
+    "model_design": "formula.model_frame",
+    "model_frame": "formula.model_frame",
+    "read_table": "tables.reading",
     "write_report": "report",
-    "save": "io.model_file",
-    "load": "io.model_file",
+    "save": "modelfile.save_load",
+    "load": "modelfile.save_load",
 }
 __all__ = [*_HOMES, "plot"]
 

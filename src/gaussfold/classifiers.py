@@ -6,9 +6,9 @@ line needs for a million rows.
 
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 
-from gaussfold.analysis import stepwise
-from gaussfold.estimators import models
-from gaussfold.evaluation import tuning
+from gaussfold.models import lda as models
+from gaussfold.models import rdacv as tuning
+from gaussfold.models import stepwise
 
 
 class LDA(models.LDA, TransformerMixin, ClassifierMixin, BaseEstimator):

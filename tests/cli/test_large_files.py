@@ -7,7 +7,8 @@ from numpy.testing import assert_allclose
 from support import blobs
 from terminal_support import attempt, error, posteriors, record, run, table
 
-from gaussfold.io import dataset, delimited, formats
+from gaussfold.formula import model_frame as dataset
+from gaussfold.tables import delimited, formats
 
 SCORES = ("n", "confusion", "auc", "log_loss", "brier")
 

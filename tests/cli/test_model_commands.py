@@ -8,7 +8,7 @@ from support import blobs, example
 from terminal_support import IRIS, PENGUINS, PLANE, error, posteriors, record, run, table
 
 import gaussfold as gf
-from gaussfold.cli.commands import Figure
+from gaussfold.cli.commands import FigureName
 
 FORMULA = "species ~ bill_length_mm + log(body_mass_g) + sex"
 PLANE_GAUSSIANS = ("--mean", "-3,-1", "--cov", "4", "--mean", "2,2", "--cov", "2,1;1,2")
@@ -139,7 +139,7 @@ def test_simulate_from_a_fitted_model():
     assert rows["species"].to_list() == ["Adelie"] * 10 + ["Gentoo"] * 20
 
 
-@pytest.mark.parametrize("kind", Figure)
+@pytest.mark.parametrize("kind", FigureName)
 def test_every_figure(kind, tmp_path):
     flags = ["--model", "rda"] if kind == "surface" else ["--permutations", "19"]
     text = run("plot", PLANE, "class ~ .", "--kind", kind, "-o", "f.svg", "--title", "$a", *flags)

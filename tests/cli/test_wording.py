@@ -1,11 +1,9 @@
-"""The library's messages come out in terms of flags and of the file's own rows.
+"""The library's messages come out in terms of flags and of the file's own rows."""
 
-They are rewritten by pattern, so each pattern is tried here on the real message.
-"""
-
-import re
+import pickle
 import shlex
 import shutil
+from contextlib import nullcontext
 
 import numpy as np
 import polars as pl
@@ -13,8 +11,8 @@ import pytest
 from support import blobs
 from terminal_support import IRIS, PENGUINS, attempt
 
-from gaussfold.cli import wording
-from gaussfold.estimators import dataset
+import gaussfold as gf
+from gaussfold.data import dataset
 
 TOO_LARGE = "evaluate iris.csv Species~. --model qda"
 CASES = {
@@ -100,18 +98,35 @@ def test_a_message_is_in_the_terms_of_the_command_line(line):
     assert CASES[line] in said(line)
 
 
-def test_every_pattern_matches_a_real_message(monkeypatch):
-    unmatched = set(wording._IN_FLAGS)
+@pytest.mark.parametrize("name", ["the text option", "row index 3", "set shrinkage=0", "{0}"])
+def test_a_column_keeps_a_name_that_reads_like_a_message(name):
+    frame = pl.read_csv("faults.csv")
+    frame.select("y", "a", pl.col("flat").alias(name)).write_csv("flat.csv")
+    frame.select("y", "a", pl.col("inf").alias(name)).write_csv("inf.csv")
+    assert f"no variation in column {name!r}" in said("evaluate flat.csv y~.")
+    assert f"Column {name!r} is infinite at row 8 of inf.csv" in said("evaluate inf.csv y~.")
 
-    class Watching:
-        @staticmethod
-        def sub(pattern, replacement, message):
-            message, times = re.subn(pattern, replacement, message)
-            if times:
-                unmatched.discard(pattern)
-            return message
 
-    monkeypatch.setattr(wording, "re", Watching)
-    for line in CASES:
-        said(line)
-    assert not unmatched
+def test_errors_and_warnings_carry_their_facts():
+    frame = pl.read_csv("faults.csv")
+    with pytest.raises(gf.DataError) as caught:
+        gf.LDA().fit(frame["a", "inf"], frame["y"])
+    for error in (caught.value, pickle.loads(pickle.dumps(caught.value))):
+        assert (error.row, error.columns, error.classes) == (7, ("inf",), ())
+    with pytest.raises(gf.DataError) as caught:
+        gf.LDA(priors={0: 1}).fit(frame[["a"]], frame["y"])
+    assert (caught.value.option, caught.value.classes, caught.value.row) == ("priors", (1,), None)
+    with pytest.warns(gf.GaussfoldWarning) as warned:
+        model = gf.LDA().fit(frame["a", "flat"], frame["y"])
+    assert [one.message.notice for one in warned] == model.notices_
+
+
+@pytest.mark.parametrize("step", [1, 0.5, "a"])
+@pytest.mark.parametrize(("K", "n"), [(3, 5), (4, 7), (12, 20), (20, 400), (21, 41), (21, 400)])
+def test_fit_and_model_frame_agree_on_what_is_a_measurement(step, K, n):
+    y = [(1 + i % K) * step for i in range(n)]
+    frame = pl.DataFrame({"y": y, "x": np.random.default_rng(0).normal(size=n)})
+    refused = (K, n) in ([(4, 7), (12, 20), (21, 41), (21, 400)] if step == 0.5 else [(21, 41)])
+    for call in (lambda: gf.LDA().fit(frame[["x"]], y), lambda: gf.model_frame(frame, "y ~ x")):
+        with pytest.raises(gf.DataError, match="different values") if refused else nullcontext():
+            call()

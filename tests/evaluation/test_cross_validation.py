@@ -18,7 +18,7 @@ from sklearn.svm import LinearSVC
 from support import PLAIN, SQUARE, assert_same_log_proba, blobs, codes, example, refitted
 
 import gaussfold as gf
-from gaussfold.core.loo import driver, shrunk
+from gaussfold.core.crossval.loo import driver, shrunk
 
 
 @pytest.mark.parametrize("model", SQUARE, ids=repr)
@@ -74,7 +74,7 @@ def test_groups_stay_together(model, cv, n_folds):
 def test_folds_that_do_not_fit_in_memory_together(monkeypatch):
     X, y = blobs(200)
     expected = gf.cross_validate(gf.QDA(), X, y, 5).log_proba
-    monkeypatch.setattr("gaussfold.core.folds._KEPT_BLOCKS", 0)
+    monkeypatch.setattr("gaussfold.core.crossval.k_fold._KEPT_BLOCKS", 0)
     assert_same_log_proba(gf.cross_validate(gf.QDA(), X, y, 5).log_proba, expected)
 
 

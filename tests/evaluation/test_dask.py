@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import PLAIN, ROOT, blobs, codes, read, split
 
 import gaussfold as gf
-from gaussfold.evaluation import totals
+from gaussfold.validation import running_sums as totals
 
 da = pytest.importorskip("dask.array")
 dd = pytest.importorskip("dask.dataframe")

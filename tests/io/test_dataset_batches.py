@@ -6,10 +6,11 @@ import pytest
 from polars.testing import assert_frame_equal, assert_series_equal
 
 import gaussfold as gf
-from gaussfold.io import delimited, split
-from gaussfold.io.dataset import Dataset
-from gaussfold.io.output import check_output, write_csv
-from gaussfold.io.reading import open_table
+from gaussfold.formula import response_split as split
+from gaussfold.formula.model_frame import ModelFrame
+from gaussfold.tables import delimited
+from gaussfold.tables.output import check_output, write_csv
+from gaussfold.tables.reading import open_table
 
 
 @pytest.fixture
@@ -36,7 +37,7 @@ def path(tmp_path, monkeypatch):
 )
 def test_streamed_equals_held(path, formula, options):
     held, streamed = (
-        Dataset(open_table(path), formula, in_memory=flag, **options) for flag in (True, False)
+        ModelFrame(open_table(path), formula, in_memory=flag, **options) for flag in (True, False)
     )
     assert len(list(streamed.batches())) > 1
     a, b = held.read(), streamed.read()
@@ -50,7 +51,7 @@ def test_streamed_equals_held(path, formula, options):
 
 
 def test_late_arrivals_and_row_numbers(path):
-    data = Dataset(open_table(path), "y ~ g + x", where="g = 'w' OR id = 1", in_memory=False)
+    data = ModelFrame(open_table(path), "y ~ g + x", where="g = 'w' OR id = 1", in_memory=False)
     batch = data.read()
     assert (data.design.classes, data.rows_read, data.rows_kept) == (("b", "c"), 1501, 2)
     assert (batch.rows.to_list(), batch.features.row(1)) == ([2, 1501], (1, 2.5))
@@ -58,13 +59,13 @@ def test_late_arrivals_and_row_numbers(path):
 
 def test_a_dirty_cell_matters_only_in_a_column_in_use(path):
     with pytest.raises(gf.DataError, match=r"Row 901 \(line 903\), column 'other': 'about 3'"):
-        Dataset(open_table(path), "y ~ other", in_memory=False).read()
+        ModelFrame(open_table(path), "y ~ other", in_memory=False).read()
 
 
 def test_prediction_needs_no_response_and_carries_ids_as_written(path, tmp_path):
-    design = Dataset(open_table(path), "y ~ g + x").design
+    design = ModelFrame(open_table(path), "y ~ g + x").design
     (tmp_path / "new.csv").write_text("X,g,id\n1,v,1.10\n2,z,NA\n")
-    data = Dataset(open_table(tmp_path / "new.csv"), design, labelled=False, carry=["id"])
+    data = ModelFrame(open_table(tmp_path / "new.csv"), design, labelled=False, carry=["id"])
     batch = data.read()
     assert batch.features.rows() == [(1, 0, 1), (None, None, 2)]
     assert (batch.labels, batch.carried["id"].to_list()) == (None, ["1.10", "NA"])

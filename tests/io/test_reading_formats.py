@@ -9,8 +9,8 @@ import pyreadstat
 import pytest
 
 import gaussfold as gf
-from gaussfold.io import formats
-from gaussfold.io.reading import open_table
+from gaussfold.tables import formats
+from gaussfold.tables.reading import open_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::gaussfold.GaussfoldWarning")
 

@@ -10,8 +10,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import gaussfold as gf
-from gaussfold.io import delimited
-from gaussfold.io.reading import open_table
+from gaussfold.tables import delimited
+from gaussfold.tables.reading import open_table
 
 ROOT = Path(__file__).parents[2]
 TABLES = ROOT.parent / "shared" / "tables"

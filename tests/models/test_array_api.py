@@ -7,7 +7,7 @@ from scipy import sparse
 from support import SQUARE, blobs
 
 import gaussfold as gf
-from gaussfold.core.backend import to_host
+from gaussfold.core.array.backend import to_host
 
 
 @pytest.fixture(params=["array_api_strict", "torch", "torch on a GPU", "cupy"])

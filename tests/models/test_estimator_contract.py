@@ -17,8 +17,8 @@ from support import PLAIN, blobs, codes, example
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import gaussfold as gf
-from gaussfold.estimators import models
-from gaussfold.evaluation import cross_validation
+from gaussfold.models import lda as models
+from gaussfold.validation import driver as cross_validation
 
 
 def expected_failures(model):
@@ -98,7 +98,7 @@ def test_integer_labels_with_gaps_stay_integers(wrap):
 @pytest.mark.parametrize("model", PLAIN, ids=repr)
 @pytest.mark.parametrize("n", [90, 9000])
 def test_every_container_of_features(model, n, tmp_path, monkeypatch):
-    monkeypatch.setattr("gaussfold.estimators.features._SMALL_FRAME", 1000)
+    monkeypatch.setattr("gaussfold.data.features._SMALL_FRAME", 1000)
     X, y = blobs(n)
     X = np.round(20 * X + 128).clip(0, 255)
     np.save(tmp_path / "X.npy", X)

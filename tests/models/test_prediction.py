@@ -106,7 +106,7 @@ def test_the_factor_form_equals_the_dense_one(monkeypatch):
     for model in (gf.LDA(), gf.QDA(), gf.RDA(0.5, 0.2)):
         factored = model.fit(X, y).log_density(X + 0.1)
         with monkeypatch.context() as patch:
-            patch.setattr("gaussfold.core.moments._ALWAYS_DENSE", 1000)
+            patch.setattr("gaussfold.core.moments.scatter._ALWAYS_DENSE", 1000)
             assert_allclose(model.fit(X, y).log_density(X + 0.1), factored, rtol=1e-10)
 
 

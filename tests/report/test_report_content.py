@@ -15,7 +15,7 @@ import pytest
 from sklearn.svm import LinearSVC
 
 import gaussfold as gf
-from gaussfold.evaluation.comparison import Comparison
+from gaussfold.inference.comparison import Comparison
 from gaussfold.report.methods import methods
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

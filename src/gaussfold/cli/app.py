@@ -19,7 +19,7 @@ from gaussfold import __version__
 from gaussfold.cli import terminal
 from gaussfold.cli.commands import COMMANDS
 from gaussfold.cli.wording import in_flags
-from gaussfold.core.notices import DataError, GaussfoldWarning
+from gaussfold.messages import DataError, GaussfoldWarning
 
 _FAILED, _INTERRUPTED = 1, 130
 
@@ -55,7 +55,7 @@ def _callback(command: type, words: Sequence[str]) -> Callable[..., None]:
             warnings.simplefilter("always", GaussfoldWarning)
             module = import_module(f"gaussfold.cli.{command.__name__.lower()}")
             outcome = module.run(command(**values), " ".join(map(_quoted, ["gaussfold", *words])))
-        terminal.show(outcome, [str(warning.message) for warning in caught])
+        terminal.show(outcome, [warning.message for warning in caught])
 
     signature = inspect.signature(command)
     callback.__signature__ = signature  # type: ignore[attr-defined]
@@ -101,7 +101,7 @@ def main(words: Sequence[str] | None = None) -> int:
     except typer.TyperException as error:
         return terminal.fail(f"{error.format_message().rstrip('.')} (see --help).", error.exit_code)
     except DataError as error:
-        return terminal.fail(in_flags(str(error)), _FAILED)
+        return terminal.fail(in_flags(error.message), _FAILED)
     except MemoryError:
         return terminal.fail("Out of memory; use --stream, or fewer rows or features.", _FAILED)
     except OSError as error:

@@ -10,7 +10,7 @@ from gaussfold.cli.flags import (
     Conventions,
     Decisions,
     File,
-    Formula,
+    FormulaText,
     Ids,
     Json,
     ModelFile,
@@ -18,7 +18,7 @@ from gaussfold.cli.flags import (
     Permuting,
     Reading,
     Report,
-    Rows,
+    RowFlags,
     Scale,
     Seed,
     Testing,
@@ -37,7 +37,7 @@ class Evaluate(Scale, Testing, Permuting, Modelling):
     """Fit a model, and score it by exact cross-validation or on a test table."""
 
     file: File
-    formula: Formula
+    formula: FormulaText
     canonical: Annotated[bool, output_flag("Add the canonical analysis.", "--canonical")] = False
     box_m: Annotated[bool, output_flag("Add Box's test of equal covariances.", "--box-m")] = False
     predictions: Annotated[
@@ -53,13 +53,13 @@ class Compare(Testing, Conventions):
     """Score LDA, QDA, naive Bayes, diagonal LDA and tuned RDA on the same folds or test rows."""
 
     file: File
-    formula: Formula
+    formula: FormulaText
     json: Json = False
     report: Report = None
 
 
 @dataclass(kw_only=True)
-class Fit(Scale, Rows, Modelling):
+class Fit(Scale, RowFlags, Modelling):
     """Fit a model to all rows, and save it."""
 
     file: File
@@ -113,7 +113,7 @@ class Show:
     json: Json = False
 
 
-class Figure(StrEnum):
+class FigureName(StrEnum):
     POINTS = "points"
     PARTITION = "partition"
     POSTERIORS = "posteriors"
@@ -130,16 +130,16 @@ class Figure(StrEnum):
 
 
 @dataclass(kw_only=True)
-class Plot(Rows, Permuting, Modelling):
+class Plot(RowFlags, Permuting, Modelling):
     """Draw a model or its scores, as PNG, SVG or PDF."""
 
     file: File
-    formula: Formula
+    formula: FormulaText
     out: Annotated[str, output_flag("A .png, .svg or .pdf file.", "-o", "--output", metavar="FILE")]
     kind: Annotated[
-        Figure | None,
+        FigureName | None,
         output_flag(
-            f"{', '.join(Figure)}. Default: densities for one feature, partition for two, "
+            f"{', '.join(FigureName)}. Default: densities for one feature, partition for two, "
             "else canonical.",
             metavar="NAME",
         ),

@@ -4,25 +4,25 @@ from collections.abc import Callable
 from dataclasses import fields
 from typing import Any
 
-from gaussfold.cli import held_out, models, steps
+from gaussfold.cli import models, steps, test_rows
 from gaussfold.cli.commands import Compare
-from gaussfold.cli.flags import Conventions, Kind, Modelling
+from gaussfold.cli.flags import Conventions, Modelling, ModelName
 from gaussfold.cli.source import Source, check_outputs, design_heading, design_record, table_from
 from gaussfold.cli.terminal import Outcome
-from gaussfold.core.notices import DataError
-from gaussfold.estimators.base import GaussianClassifier
-from gaussfold.estimators.models import NaiveBayes
-from gaussfold.evaluation.comparison import Comparison
-from gaussfold.evaluation.cross_validation import evaluate, quiet_cross_validate
-from gaussfold.evaluation.progress import Progress
-from gaussfold.evaluation.result import Evaluation
+from gaussfold.inference.comparison import Comparison
+from gaussfold.messages import DataError
+from gaussfold.messages.progress import Progress
+from gaussfold.models.classifier import GaussianClassifier
+from gaussfold.models.lda import NaiveBayes
+from gaussfold.validation.driver import evaluate, quiet_cross_validate
+from gaussfold.validation.evaluation import Evaluation
 
 _CANDIDATES = {
-    "LDA": Kind.LDA,
-    "QDA": Kind.QDA,
-    "naive Bayes": Kind.NAIVE_BAYES,
-    "diagonal LDA": Kind.DIAGONAL_LDA,
-    "tuned RDA": Kind.RDA,
+    "LDA": ModelName.LDA,
+    "QDA": ModelName.QDA,
+    "naive Bayes": ModelName.NAIVE_BAYES,
+    "diagonal LDA": ModelName.DIAGONAL_LDA,
+    "tuned RDA": ModelName.RDA,
 }
 _CANNOT_RANK = "Scores on the training rows cannot rank models"
 
@@ -32,15 +32,15 @@ def run(flags: Compare, command: str) -> Outcome:
     if cv is None and not flags.tested:
         raise DataError(f"{_CANNOT_RANK}; leave out --cv none.")
     table = table_from(flags.file, flags)
-    test_table = held_out.table_for(flags, flags.file, table)
+    test_table = test_rows.table_for(flags, flags.file, table)
     check_outputs([flags.report], [*table.paths, *test_table.paths])
     source = training = Source(
         table, flags.formula, flags, groups=flags.groups, needs_all_rows="compare"
     )
     comparisons = []
     if flags.tested:
-        source = held_out.source_for(test_table, training, flags, needs_all_rows="compare")
-        if held_out.overlaps(source, training):
+        source = test_rows.source_for(test_table, training, flags, needs_all_rows="compare")
+        if test_rows.overlaps(source, training):
             raise DataError(
                 f"{_CANNOT_RANK}, and some test rows are training rows; "
                 "keep them apart with --where and --test-where."
@@ -60,7 +60,7 @@ def run(flags: Compare, command: str) -> Outcome:
         details = {"extras": extras, "command": command}
         write_report_of(flags.report, comparison, source, heading, notices, **details)
     if not flags.json:
-        return Outcome(heading, notices, [p for one in comparisons for p in one.summary_parts()])
+        return Outcome(heading, notices, [p for one in comparisons for p in one.passages()])
     record = _record(comparison) | design_record(training.design)
     record |= {"data": training.record(), "test_data": source.record() if flags.tested else None}
     if extras:

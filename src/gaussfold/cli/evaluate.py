@@ -5,21 +5,20 @@ from typing import Any
 
 import polars as pl
 
-from gaussfold.analysis.box_m import box_m
-from gaussfold.analysis.canonical import canonical
-from gaussfold.cli import held_out, models, steps
+from gaussfold.cli import models, steps, test_rows
 from gaussfold.cli.commands import Evaluate
-from gaussfold.cli.flags import Kind
+from gaussfold.cli.flags import ModelName
+from gaussfold.cli.output_columns import class_columns, label_column, side_by_side
 from gaussfold.cli.source import Source, check_outputs, design_heading, design_record, table_from
-from gaussfold.cli.tables import class_columns, label_column, side_by_side
 from gaussfold.cli.terminal import Outcome
-from gaussfold.core.display import Part
-from gaussfold.core.notices import counted
-from gaussfold.core.posterior import probabilities
-from gaussfold.evaluation.predictions import Predictions
-from gaussfold.evaluation.scores import Scores
-from gaussfold.io.batch import Batch
-from gaussfold.io.output import write_csv
+from gaussfold.core.density.posterior import probabilities
+from gaussfold.formula.batch import Batch
+from gaussfold.inference.box_m import box_m
+from gaussfold.inference.canonical import canonical
+from gaussfold.messages import Passage, counted
+from gaussfold.tables.output import write_csv
+from gaussfold.validation.predictions import Predictions
+from gaussfold.validation.scores import Scores
 
 _OPTIMISTIC = (
     "These scores are optimistic, because the model has seen rows that it is scored on; they get "
@@ -30,7 +29,7 @@ _OPTIMISTIC = (
 def run(flags: Evaluate, command: str) -> Outcome:
     _check(flags)
     table = table_from(flags.file, flags)
-    test_table = held_out.table_for(flags, flags.file, table)
+    test_table = test_rows.table_for(flags, flags.file, table)
     check_outputs([flags.predictions, flags.report], [*table.paths, *test_table.paths])
     tested = flags.tested
     source = training = Source(
@@ -40,7 +39,7 @@ def run(flags: Evaluate, command: str) -> Outcome:
         groups=flags.groups,
         # Ids are never part of `.`, even where only the test rows are written.
         ids=[name for name in flags.ids or () if not tested or table.names.candidates(name)],
-        keep_categories=flags.model is Kind.NAIVE_BAYES,
+        keep_categories=flags.model is ModelName.NAIVE_BAYES,
         needs_all_rows=_step_needing_all_rows(flags),
     )
     model = models.estimator(flags, training.design.classes)
@@ -49,8 +48,8 @@ def run(flags: Evaluate, command: str) -> Outcome:
     if not tested:
         result = steps.validated(model, training, flags, positive, flags.seed)
     else:
-        source = held_out.source_for(test_table, training, flags, flags.ids)
-        method = steps.TRAINING_ROWS if held_out.overlaps(source, training) else "test set"
+        source = test_rows.source_for(test_table, training, flags, flags.ids)
+        method = steps.TRAINING_ROWS if test_rows.overlaps(source, training) else "test set"
         result = steps.scored(steps.fitted(model, training), source, positive, method)
         if flags.folds(default=None) is not None:
             extras["cross_validation"] = steps.validated(
@@ -88,7 +87,7 @@ def run(flags: Evaluate, command: str) -> Outcome:
             )
         return Outcome(notices=notices, record=record)
     body = models.model_tables(result.model) + _score_parts(result)
-    body += [part for extra in extras.values() for part in extra.summary_parts()]
+    body += [part for extra in extras.values() for part in extra.passages()]
     return Outcome(heading + models.model_heading(result.model), notices, body)
 
 
@@ -123,9 +122,9 @@ def _analyses(model: Any, source: Source, flags: Evaluate) -> dict[str, Any]:
     return extras
 
 
-def _score_parts(result: Scores) -> list[Part]:
+def _score_parts(result: Scores) -> list[Passage]:
     if result.method != steps.TRAINING_ROWS:
-        return result.summary_parts()
+        return result.passages()
     heading = f"Training rows: {counted(result.n, 'row')} scored. {_OPTIMISTIC}"
     tables = [result.confusion_table(), *result.score_tables(intervals=False)]
     return [heading, *tables, result.in_words()]

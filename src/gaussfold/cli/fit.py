@@ -4,18 +4,18 @@ from dataclasses import replace
 
 from gaussfold.cli import models, steps
 from gaussfold.cli.commands import Fit
-from gaussfold.cli.flags import Kind
+from gaussfold.cli.flags import ModelName
 from gaussfold.cli.show import described
 from gaussfold.cli.source import Source, check_outputs, table_from
 from gaussfold.cli.terminal import Outcome
-from gaussfold.core.notices import DataError
-from gaussfold.io.design import Design
-from gaussfold.io.model_file import load_bare, save
+from gaussfold.formula.design import Design
+from gaussfold.messages import DataError
+from gaussfold.modelfile.save_load import load_bare, save
 
 
 def run(flags: Fit, command: str) -> Outcome:
     models.check_model_flags(flags)
-    keep_categories = flags.model is Kind.NAIVE_BAYES
+    keep_categories = flags.model is ModelName.NAIVE_BAYES
     formula = _formula(flags, keep_categories)
     table = table_from(flags.file, flags)
     check_outputs([flags.out], [*table.paths, *filter(None, [flags.like])])

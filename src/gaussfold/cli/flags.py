@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from gaussfold.core.notices import DataError
+from gaussfold.messages import DataError
 
 
 def _panel(title: str) -> Any:
@@ -22,7 +22,7 @@ model_flag, scoring_flag, output_flag = _panel("Model"), _panel("Scoring"), _pan
 File = Annotated[
     str, typer.Argument(help="A table, a quoted pattern such as 'parts/*.csv', or - for stdin.")
 ]
-Formula = Annotated[str, typer.Argument(help="Such as 'species ~ .' or 'y ~ a + log(b)'.")]
+FormulaText = Annotated[str, typer.Argument(help="Such as 'species ~ .' or 'y ~ a + log(b)'.")]
 ModelFile = Annotated[str, typer.Argument(help="A file from 'gaussfold fit' or gf.save.")]
 Ids = Annotated[
     list[str] | None,
@@ -33,7 +33,7 @@ Report = Annotated[str | None, output_flag("Write an HTML report.", metavar="FIL
 Seed = Annotated[int, model_flag("Seeds all that is random.", min=0, max=2**32 - 1, metavar="N")]
 
 
-class Kind(StrEnum):
+class ModelName(StrEnum):
     LDA = "lda"
     QDA = "qda"
     NAIVE_BAYES = "naive-bayes"
@@ -73,7 +73,7 @@ class Reading:
 
 
 @dataclass(kw_only=True)
-class Rows(Reading):
+class RowFlags(Reading):
     where: Annotated[str | None, rows_flag("Keep the rows that meet this.", metavar="SQL")] = None
     split: Annotated[
         str | None,
@@ -126,13 +126,13 @@ class Conventions(Decisions):
 @dataclass(kw_only=True)
 class Modelling(Conventions):
     model: Annotated[
-        Kind,
+        ModelName,
         model_flag(
             "lda, qda, naive-bayes, diagonal-lda or rda, which is tuned unless --pooling is given.",
             case_sensitive=False,
             metavar="NAME",
         ),
-    ] = Kind.LDA
+    ] = ModelName.LDA
     shrinkage: Annotated[str | None, model_flag("Toward the diagonal: 0 to 1, or 'auto'.")] = None
     pooling: Annotated[
         float | None, model_flag("For rda: 0 is QDA and 1 is LDA.", min=0, max=1, metavar="X")
@@ -177,7 +177,7 @@ class Folds:
 
 
 @dataclass(kw_only=True)
-class Testing(Rows, Folds):
+class Testing(RowFlags, Folds):
     test: Annotated[str | None, scoring_flag("Score on this table.", metavar="FILE")] = None
     test_where: Annotated[
         str | None,

@@ -3,14 +3,14 @@
 from dataclasses import replace
 from pathlib import Path
 
-from gaussfold.cli import values
+from gaussfold.cli import flag_values
 from gaussfold.cli.commands import Merge
 from gaussfold.cli.show import described
 from gaussfold.cli.source import check_outputs
 from gaussfold.cli.terminal import Outcome
-from gaussfold.core.notices import DataError, Notice
-from gaussfold.estimators.plain import PlainClassifier
-from gaussfold.io.model_file import load_bare, save
+from gaussfold.messages import DataError, Notice
+from gaussfold.modelfile.save_load import load_bare, save
+from gaussfold.models.gaussian.moment_classifier import PlainClassifier
 
 
 def run(flags: Merge, command: str) -> Outcome:
@@ -29,10 +29,10 @@ def run(flags: Merge, command: str) -> Outcome:
         try:
             merged = merged.merge(model)
         except DataError as error:
-            raise DataError(f"{path} does not merge with {first}. {error}") from None
+            raise DataError(f"{path} does not merge with {first}. " + error.message) from None
 
     # The first model's priors may not cover all the classes, so it is solved only after this.
-    changes = values.decisions(flags, merged.classes_.tolist())
+    changes = flag_values.decisions(flags, merged.classes_.tolist())
     fitted = replace(merged._fitted, options=replace(merged._fitted.options, **changes))
     merged._set_options(**changes)._adopt(fitted)
     save(merged, flags.out)

@@ -4,22 +4,21 @@ from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
-from gaussfold.analysis.stepwise import Stepwise
-from gaussfold.cli import values
-from gaussfold.cli.flags import Conventions, Decisions, Kind, Modelling
-from gaussfold.core.display import Part
-from gaussfold.core.notices import DataError
-from gaussfold.estimators import summary
-from gaussfold.estimators.base import GaussianClassifier
-from gaussfold.estimators.models import LDA, QDA, RDA, NaiveBayes
-from gaussfold.evaluation.tuning import RDACV
+from gaussfold.cli import flag_values
+from gaussfold.cli.flags import Conventions, Decisions, Modelling, ModelName
+from gaussfold.messages import DataError, Passage
+from gaussfold.models.classifier import GaussianClassifier
+from gaussfold.models.gaussian import description as summary
+from gaussfold.models.lda import LDA, QDA, RDA, NaiveBayes
+from gaussfold.models.rdacv import RDACV
+from gaussfold.models.stepwise import Stepwise
 
 _MOST_FEATURES_IN_CONIC = 4
 _MOST_NUMBERS_IN_JSON = 100_000
 _APPLIES_TO = {
-    "shrinkage": (Kind.LDA, Kind.QDA, Kind.RDA),
-    "pooling": (Kind.RDA,),
-    "components": (Kind.LDA, Kind.DIAGONAL_LDA),
+    "shrinkage": (ModelName.LDA, ModelName.QDA, ModelName.RDA),
+    "pooling": (ModelName.RDA,),
+    "components": (ModelName.LDA, ModelName.DIAGONAL_LDA),
 }
 
 
@@ -38,32 +37,32 @@ def step_needing_all_rows(flags: Modelling) -> str | None:
 
 
 def is_tuned(flags: Modelling) -> bool:
-    return flags.model is Kind.RDA and flags.pooling is None
+    return flags.model is ModelName.RDA and flags.pooling is None
 
 
 def _shrinkage(flags: Modelling) -> Any:
     if flags.shrinkage is None or flags.shrinkage == "auto":
         return flags.shrinkage
-    if not 0 <= (share := values.number(flags.shrinkage, "--shrinkage")) <= 1:
+    if not 0 <= (share := flag_values.number(flags.shrinkage, "--shrinkage")) <= 1:
         raise DataError(f"--shrinkage takes auto or a number from 0 to 1; got {flags.shrinkage}.")
     return share
 
 
 def _shared_options(flags: Conventions, classes: Sequence[Any]) -> dict[str, Any]:
     conventions = {"covariance": flags.covariance.value, "strict": flags.strict}
-    return conventions | values.decisions(flags, classes)
+    return conventions | flag_values.decisions(flags, classes)
 
 
 def estimator(flags: Modelling, classes: Sequence[Any]) -> GaussianClassifier:
     """The model without scikit-learn's protocol, which is slow to import."""
     options, shrinkage = _shared_options(flags, classes), _shrinkage(flags)
     model: GaussianClassifier
-    if flags.model is Kind.NAIVE_BAYES:
+    if flags.model is ModelName.NAIVE_BAYES:
         model = NaiveBayes(**options)
-    elif flags.model is Kind.QDA:
+    elif flags.model is ModelName.QDA:
         model = QDA(shrinkage, **options)
-    elif flags.model is not Kind.RDA:
-        model = LDA(shrinkage if flags.model is Kind.LDA else 1.0, flags.components, **options)
+    elif flags.model is not ModelName.RDA:
+        model = LDA(shrinkage if flags.model is ModelName.LDA else 1.0, flags.components, **options)
     elif flags.pooling is not None:
         model = RDA(flags.pooling, shrinkage, **options)
     else:
@@ -75,7 +74,7 @@ def estimator(flags: Modelling, classes: Sequence[Any]) -> GaussianClassifier:
 
 def redecided(model: GaussianClassifier, flags: Decisions) -> GaussianClassifier:
     """A fitted model under the priors, costs or threshold in the flags."""
-    changes = values.decisions(flags, model.classes_.tolist())
+    changes = flag_values.decisions(flags, model.classes_.tolist())
     saved = model._solved.options.threshold
     if flags.threshold is not None and flags.positive is None and isinstance(saved, Mapping):
         changes["threshold"] = dict.fromkeys(saved, flags.threshold)  # for the same class as before
@@ -86,20 +85,20 @@ def model_heading(model: GaussianClassifier) -> list[str]:
     return [f"Model: {summary.headline(model._solved)}"]
 
 
-def model_tables(model: GaussianClassifier, all_boundaries: bool = False) -> list[Part]:
+def model_tables(model: GaussianClassifier, all_boundaries: bool = False) -> list[Passage]:
     """The parameters. They hold the boundary of two classes already if it is linear."""
     parts, tally = model.parameter_tables(), model._tally
     two = len(tally.classes) == 2
-    short = not tally.categories and len(tally.layout.numeric) <= _MOST_FEATURES_IN_CONIC
+    short = not tally.categories and len(tally.schema.numeric) <= _MOST_FEATURES_IN_CONIC
     if not (two and tally.moments.form.pooled) and (all_boundaries or (two and short)):
         for pair in combinations(tally.classes.tolist(), 2):
-            parts += model.boundary(*pair).summary_parts()
+            parts += model.boundary(*pair).passages()
     return parts
 
 
 def model_record(model: GaussianClassifier, all_boundaries: bool = False) -> dict[str, Any]:
-    fitted, layout = model._solved, model._tally.layout
-    tally, K, p = fitted.tally, len(model.classes_), len(layout.numeric)
+    fitted, schema = model._solved, model._tally.schema
+    tally, K, p = fitted.tally, len(model.classes_), len(schema.numeric)
     record = {
         "name": summary.model_name(fitted),
         "conventions": summary.conventions(fitted),
@@ -108,12 +107,12 @@ def model_record(model: GaussianClassifier, all_boundaries: bool = False) -> dic
         "classes": model.classes_,
         "class_rows": None if fitted.known else tally.moments.rows.astype(int),
         "priors": model.priors_,
-        "features": layout.numeric_names(),
+        "features": schema.numeric_names(),
         "means": model.means_,
         "variances": model.variances_,
         "categories": {
-            layout.name(position): {"levels": counts.levels, "counts": counts.table}
-            for position, counts in zip(layout.categorical, tally.categories, strict=True)
+            schema.name(position): {"levels": counts.levels, "counts": counts.table}
+            for position, counts in zip(schema.categorical, tally.categories, strict=True)
         },
     }
     small = tally.moments.form.groups(K) * p * p <= _MOST_NUMBERS_IN_JSON

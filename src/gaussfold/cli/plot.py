@@ -10,20 +10,19 @@ from matplotlib import pyplot
 
 from gaussfold import plot
 from gaussfold.cli import models, steps
-from gaussfold.cli.commands import Figure, Plot
-from gaussfold.cli.flags import Kind
+from gaussfold.cli.commands import FigureName, Plot
+from gaussfold.cli.flags import ModelName
 from gaussfold.cli.source import Source, check_outputs, design_heading, table_from
 from gaussfold.cli.terminal import Outcome
-from gaussfold.core.display import printable
-from gaussfold.core.notices import DataError, Notice
-from gaussfold.estimators.base import GaussianClassifier
-from gaussfold.io.model_file import load_bare
-from gaussfold.io.names import Names
-from gaussfold.io.output import atomic_output
+from gaussfold.messages import DataError, Notice, printable
+from gaussfold.modelfile.save_load import load_bare
+from gaussfold.models.classifier import GaussianClassifier
+from gaussfold.tables.column_names import ColumnNames
+from gaussfold.tables.output import atomic_output
 
 _FORMATS = ("png", "svg", "pdf")
-_DEFAULT_FIGURES = {1: Figure.DENSITIES, 2: Figure.PARTITION}
-_OF_SCORES = (Figure.POSTERIORS, Figure.CONFUSION, Figure.ROC, Figure.CALIBRATION)
+_DEFAULT_FIGURES = {1: FigureName.DENSITIES, 2: FigureName.PARTITION}
+_OF_SCORES = (FigureName.POSTERIORS, FigureName.CONFUSION, FigureName.ROC, FigureName.CALIBRATION)
 
 
 def run(flags: Plot, command: str) -> Outcome:
@@ -32,7 +31,9 @@ def run(flags: Plot, command: str) -> Outcome:
     table = table_from(flags.file, flags)
     check_outputs([flags.out], [*table.paths, *filter(None, [flags.saved])])
     saved = None if flags.saved is None else models.redecided(load_bare(flags.saved), flags)
-    keep_categories = bool(saved._tally.categories) if saved else flags.model is Kind.NAIVE_BAYES
+    keep_categories = (
+        bool(saved._tally.categories) if saved else flags.model is ModelName.NAIVE_BAYES
+    )
     source = Source(
         table,
         flags.formula,
@@ -41,7 +42,9 @@ def run(flags: Plot, command: str) -> Outcome:
         keep_categories=keep_categories,
         needs_all_rows="plot",
     )
-    kind = flags.kind or _DEFAULT_FIGURES.get(len(source.design.feature_names), Figure.CANONICAL)
+    kind = flags.kind or _DEFAULT_FIGURES.get(
+        len(source.design.feature_names), FigureName.CANONICAL
+    )
 
     matplotlib.use("agg")  # A file needs no display.
     axes, notices = _draw(kind, source, saved, flags)
@@ -63,26 +66,26 @@ def _check(flags: Plot, file_format: str) -> None:
         raise DataError(f"The figure's name must end in .png, .svg or .pdf; got {flags.out!r}.")
     models.check_model_flags(flags)
     flags.folds()
-    if flags.kind is Figure.PERMUTATIONS:
+    if flags.kind is FigureName.PERMUTATIONS:
         steps.check_permutable(flags, flags.weights)
-    if flags.kind is Figure.SURFACE and not (models.is_tuned(flags) or flags.saved):
+    if flags.kind is FigureName.SURFACE and not (models.is_tuned(flags) or flags.saved):
         raise DataError("--kind surface needs --model rda, without --pooling.")
-    if flags.features and flags.kind not in (Figure.PAIRS, Figure.DENSITIES):
+    if flags.features and flags.kind not in (FigureName.PAIRS, FigureName.DENSITIES):
         raise DataError("--feature needs --kind pairs or densities; else change the formula.")
-    if flags.kind is Figure.DENSITIES and len(flags.features or ()) > 1:
+    if flags.kind is FigureName.DENSITIES and len(flags.features or ()) > 1:
         raise DataError("--kind densities shows one --feature.")
 
 
 def _draw(
-    kind: Figure, source: Source, saved: GaussianClassifier | None, flags: Plot
+    kind: FigureName, source: Source, saved: GaussianClassifier | None, flags: Plot
 ) -> tuple[Any, list[Notice]]:
     X, y = source.batch.features, source.batch.labels
     rows: dict[str, Any] = {"sample_weight": source.roles.part(source.batch).weights}
-    if kind is Figure.POINTS:
+    if kind is FigureName.POINTS:
         with source.whole():
             return plot.points(X, y, **rows), []
     model = saved or models.estimator(flags, source.design.classes)
-    if kind is Figure.PERMUTATIONS:
+    if kind is FigureName.PERMUTATIONS:
         test = steps.permuted(model, source, flags, flags.seed)
         return plot.permutations(test), test.cv.notices
     if kind in _OF_SCORES:
@@ -91,25 +94,25 @@ def _draw(
             result = steps.scored(saved, source, positive, "saved model")
         else:
             result = steps.validated(model, source, flags, positive, flags.seed)
-        if kind is Figure.POSTERIORS:
+        if kind is FigureName.POSTERIORS:
             return plot.posteriors(result, X, probability=flags.probability), result.notices
         return getattr(plot, kind)(result), result.notices
 
     model = saved or steps.fitted(model, source)
-    features = [Names(X.columns).find(name) for name in flags.features or ()]
+    features = [ColumnNames(X.columns).find(name) for name in flags.features or ()]
     # On wide data the rows are placed out of fold, which must keep each group together.
-    grouped = kind is Figure.CANONICAL and flags.groups and not saved and flags.folds()
+    grouped = kind is FigureName.CANONICAL and flags.groups and not saved and flags.folds()
     placing = steps.validated(model, source, flags, None, flags.seed) if grouped else model
-    drawings: dict[Figure, Callable[[], Any]] = {
-        Figure.PARTITION: lambda: plot.partition(model, X, y, **rows),
-        Figure.ELLIPSES: lambda: plot.ellipses(
+    drawings: dict[FigureName, Callable[[], Any]] = {
+        FigureName.PARTITION: lambda: plot.partition(model, X, y, **rows),
+        FigureName.ELLIPSES: lambda: plot.ellipses(
             model, flags.probability, ax=plot.points(X, y, **rows)
         ),
-        Figure.CONTOURS: lambda: plot.contours(model, X, y, **rows),
-        Figure.PAIRS: lambda: plot.pairs(model, X, y, features or None, **rows),
-        Figure.CANONICAL: lambda: plot.canonical_scores(placing, X, y, **rows),
-        Figure.DENSITIES: lambda: plot.densities(model, X, y, *features, **rows),
-        Figure.SURFACE: lambda: plot.surface(model),
+        FigureName.CONTOURS: lambda: plot.contours(model, X, y, **rows),
+        FigureName.PAIRS: lambda: plot.pairs(model, X, y, features or None, **rows),
+        FigureName.CANONICAL: lambda: plot.canonical_scores(placing, X, y, **rows),
+        FigureName.DENSITIES: lambda: plot.densities(model, X, y, *features, **rows),
+        FigureName.SURFACE: lambda: plot.surface(model),
     }
     with source.whole():
         return drawings[kind](), model.notices_

@@ -8,17 +8,17 @@ import polars as pl
 
 from gaussfold.cli import models
 from gaussfold.cli.commands import Predict
+from gaussfold.cli.output_columns import class_columns, label_column, side_by_side
 from gaussfold.cli.source import table_from
-from gaussfold.cli.tables import class_columns, label_column, side_by_side
 from gaussfold.cli.terminal import Outcome
-from gaussfold.core.notices import Notice, counted
-from gaussfold.core.posterior import decide, probabilities
-from gaussfold.estimators.partitions import Part
-from gaussfold.io.dataset import Dataset
-from gaussfold.io.model_file import load_bare
-from gaussfold.io.output import check_output, write_csv
-from gaussfold.io.parts import BatchParts, Roles
-from gaussfold.io.plain_design import with_design
+from gaussfold.core.density.posterior import decide, probabilities
+from gaussfold.data.partitions import Inputs
+from gaussfold.formula.default_design import with_design
+from gaussfold.formula.model_frame import ModelFrame
+from gaussfold.formula.streaming import BatchPartitions, Roles
+from gaussfold.messages import Notice, counted
+from gaussfold.modelfile.save_load import load_bare
+from gaussfold.tables.output import check_output, write_csv
 
 
 def run(flags: Predict, command: str) -> Outcome:
@@ -28,10 +28,10 @@ def run(flags: Predict, command: str) -> Outcome:
         check_output(flags.out, [flags.model, *table.paths])
     ids = [table.names.find(name) for name in flags.ids or ()]
     model = with_design(model, [name for name in table.columns if name not in ids])
-    dataset = Dataset(table, model.design_, carry=ids, labelled=False, in_memory=False)
+    dataset = ModelFrame(table, model.design_, carry=ids, labelled=False, in_memory=False)
     classes, costs, tally = model.classes_, model._cost_matrix(), Counter[str]()
 
-    def columns(part: Part, _: int) -> list[pl.Series]:
+    def columns(part: Inputs, _: int) -> list[pl.Series]:
         scores = model._per_class(part.X, lambda scores: scores).T
         codes, more = decide(scores, costs).astype(np.intp), []
         if flags.typicality or flags.reject is not None:
@@ -42,10 +42,12 @@ def run(flags: Predict, command: str) -> Outcome:
         posteriors = class_columns("p", classes, probabilities(scores))
         return [label_column("predicted", classes, codes), *posteriors, *more]
 
-    batches = BatchParts(dataset, Roles()).lazily(columns)
+    batches = BatchPartitions(dataset, Roles()).lazily(columns)
     rows = write_csv((side_by_side([*batch.carried, *new]) for batch, new in batches), flags.out)
 
-    notices = [replace(notice, message=f"In training: {notice}") for notice in model.notices_]
+    notices = [
+        replace(notice, message="In training: " + notice.message) for notice in model.notices_
+    ]
     notices += dataset.notices
     if incomplete := tally["incomplete"]:
         message = (

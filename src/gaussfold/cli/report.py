@@ -5,8 +5,8 @@ from typing import Any
 
 from gaussfold.cli.source import Source
 from gaussfold.cli.wording import worded
-from gaussfold.core.notices import Notice
-from gaussfold.evaluation.comparison import Comparison
+from gaussfold.inference.comparison import Comparison
+from gaussfold.messages import Notice
 from gaussfold.report import write_report
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 20_000, 4_000_000

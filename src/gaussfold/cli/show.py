@@ -4,9 +4,9 @@ from gaussfold.cli import models
 from gaussfold.cli.commands import Show
 from gaussfold.cli.source import design_heading, design_record
 from gaussfold.cli.terminal import Outcome
-from gaussfold.estimators.base import GaussianClassifier
-from gaussfold.io.design import Design
-from gaussfold.io.model_file import load_bare
+from gaussfold.formula.design import Design
+from gaussfold.modelfile.save_load import load_bare
+from gaussfold.models.classifier import GaussianClassifier
 
 
 def run(flags: Show, command: str) -> Outcome:

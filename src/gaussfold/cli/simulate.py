@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gaussfold.cli import values
+from gaussfold.cli import flag_values
 from gaussfold.cli.commands import Simulate
+from gaussfold.cli.output_columns import label_column, side_by_side
 from gaussfold.cli.source import check_outputs
-from gaussfold.cli.tables import label_column, side_by_side
 from gaussfold.cli.terminal import Outcome
-from gaussfold.core.backend import Host
-from gaussfold.core.notices import DataError, counted
-from gaussfold.estimators.base import GaussianClassifier
-from gaussfold.estimators.labels import positions_in
-from gaussfold.estimators.models import QDA
-from gaussfold.io.model_file import load_bare, save
-from gaussfold.io.output import write_csv
+from gaussfold.core.array.backend import Host
+from gaussfold.data.labels import positions_in
+from gaussfold.messages import DataError, counted
+from gaussfold.modelfile.save_load import load_bare, save
+from gaussfold.models.classifier import GaussianClassifier
+from gaussfold.models.lda import QDA
+from gaussfold.tables.output import write_csv
 
 _BATCH_CELLS = 2_000_000
 
@@ -33,7 +33,7 @@ def run(flags: Simulate, command: str) -> Outcome:
         model = load_bare(flags.model)
         classes = model.classes_.tolist()
     if flags.priors is not None:
-        priors = values.priors(flags.priors, classes)
+        priors = flag_values.priors(flags.priors, classes)
         in_order = isinstance(priors, list) and len(priors) == len(classes)
         model = model.with_priors(dict(zip(classes, priors, strict=True)) if in_order else priors)
     label = flags.label or (model.design_.response if model.design_ else "class")
@@ -47,7 +47,7 @@ def run(flags: Simulate, command: str) -> Outcome:
 
 def _given_gaussians(flags: Simulate) -> tuple[GaussianClassifier, list[Any]]:
     """The model, and its classes in the order in which they were given."""
-    means = [values.numbers(text, "--mean") for text in flags.means or ()]
+    means = [flag_values.numbers(text, "--mean") for text in flags.means or ()]
     if len(means) < 2 or len(set(map(len, means))) > 1:
         raise DataError(
             "Give a model file, or a --mean of the same length for two or more classes."
@@ -65,7 +65,7 @@ def _given_gaussians(flags: Simulate) -> tuple[GaussianClassifier, list[Any]]:
 
 
 def _covariance(text: str, p: int) -> Host:
-    given = np.array(values.matrix(text, "--cov"))
+    given = np.array(flag_values.matrix(text, "--cov"))
     if given.shape in ((1, 1), (1, p)):
         given = np.eye(p) * given
     if given.shape != (p, p):
@@ -83,7 +83,7 @@ def _names(text: str | None, number: int, flag: str) -> list[str]:
 
 
 def _sizes(text: str, classes: list[Any]) -> list[int]:
-    sizes = values.numbers(text, "--rows")
+    sizes = flag_values.numbers(text, "--rows")
     counts = all(size >= 0 and size.is_integer() for size in sizes) and sum(sizes) > 0
     if not counts or len(sizes) not in (1, len(classes)):
         raise DataError(
@@ -104,5 +104,5 @@ def _tables(
         for start in range(0, size, step):
             X, y = model.sample(chosen * min(step, size - start), random)
             if isinstance(X, np.ndarray):
-                X = pl.DataFrame(X, model._tally.layout.numeric_names(), orient="row")
+                X = pl.DataFrame(X, model._tally.schema.numeric_names(), orient="row")
             yield side_by_side([*X, label_column(label, known, positions_in(known, y))])

@@ -10,22 +10,22 @@ from typing import Any
 
 import polars as pl
 
-from gaussfold.cli.flags import Reading, Rows, Scale
-from gaussfold.cli.terminal import mention
-from gaussfold.core.notices import DataError, counted
-from gaussfold.estimators.dataset import refuse_if_too_large
-from gaussfold.estimators.partitions import Part
-from gaussfold.io.batch import Batch
-from gaussfold.io.cluster import ClusterParts, connected
-from gaussfold.io.dataset import Dataset
-from gaussfold.io.design import Design
-from gaussfold.io.output import PathLike, check_output
-from gaussfold.io.parts import BatchParts, Roles, naming_rows
-from gaussfold.io.reading import open_table
-from gaussfold.io.table import Table
+from gaussfold.cli.flags import Reading, RowFlags, Scale
+from gaussfold.cli.terminal import tell
+from gaussfold.data.dataset import refuse_if_too_large
+from gaussfold.data.partitions import Inputs
+from gaussfold.formula.batch import Batch
+from gaussfold.formula.cluster import ClusterPartitions, connected
+from gaussfold.formula.design import Design
+from gaussfold.formula.model_frame import ModelFrame
+from gaussfold.formula.streaming import BatchPartitions, Roles, naming_rows
+from gaussfold.messages import DataError, counted
+from gaussfold.tables.output import PathLike, check_output
+from gaussfold.tables.reader import TableReader
+from gaussfold.tables.reading import open_table
 
 
-def table_from(path: str, flags: Reading) -> Table:
+def table_from(path: str, flags: Reading) -> TableReader:
     options = {field.name: getattr(flags, field.name) for field in fields(Reading)}
     return open_table(path, **{name: given for name, given in options.items() if given is not None})
 
@@ -59,9 +59,9 @@ class Source:
 
     def __init__(
         self,
-        table: Table,
+        table: TableReader,
         formula: str | Design,
-        flags: Rows,
+        flags: RowFlags,
         *,
         groups: str | None = None,
         ids: Sequence[str] | None = None,
@@ -77,7 +77,7 @@ class Source:
             flag = "--stream" if scale.scheduler is None else "--scheduler"
             raise DataError(f"{needs_all_rows} needs all rows in memory; leave out {flag}.")
         self.roles = Roles(*(name and table.names.find(name) for name in (flags.weights, groups)))
-        self.dataset = Dataset(
+        self.dataset = ModelFrame(
             table,
             formula,
             where=flags.where,
@@ -97,7 +97,7 @@ class Source:
         share = (dataset.rows_kept or 1) / (dataset.rows_read or 1)
         size = dataset.estimated_bytes * share
         refuse_if_too_large(size / 8, f"{step} needs all rows in memory, which", "Use --where.")
-        mention(f"{step} needs all rows in memory: reading about {size / 1e9:.2g} GB.")
+        tell(f"{step} needs all rows in memory: reading about {size / 1e9:.2g} GB.")
 
     @cached_property
     def batch(self) -> Batch:
@@ -105,7 +105,7 @@ class Source:
         return self.dataset.read()
 
     @contextmanager
-    def whole(self, keep_categories: bool | None = None) -> Iterator[Part]:
+    def whole(self, keep_categories: bool | None = None) -> Iterator[Inputs]:
         """All the kept rows, within a block whose errors name the table's own rows.
 
         `keep_categories` overrides the design: categories as they are, or as dummies.
@@ -120,16 +120,16 @@ class Source:
         design = replace(self.design, keep_categories=keep_categories)
         if design.feature_names == self.design.feature_names:
             return self.batch.features
-        return Dataset(self.dataset.table, design, where=self.where).read().features
+        return ModelFrame(self.dataset.table, design, where=self.where).read().features
 
     @contextmanager
-    def parts(self) -> Iterator[BatchParts]:
+    def parts(self) -> Iterator[BatchPartitions]:
         with naming_rows(self._row_at, self.dataset.table.name):
             if self._scheduler is None:
-                yield BatchParts(self.dataset, self.roles)
+                yield BatchPartitions(self.dataset, self.roles)
             else:
                 with connected(self._scheduler):
-                    yield ClusterParts(self.dataset, self.roles)
+                    yield ClusterPartitions(self.dataset, self.roles)
 
     def _row_at(self, index: int) -> int:
         """The table's own number for one of the kept rows, by reading up to it."""

@@ -2,21 +2,21 @@
 
 from typing import Any
 
-from gaussfold.cli import values
+from gaussfold.cli import flag_values
 from gaussfold.cli.flags import Conventions, Folds, Permuting
 from gaussfold.cli.source import Source
-from gaussfold.core.notices import DataError
-from gaussfold.estimators.base import GaussianClassifier
-from gaussfold.evaluation import streamed
-from gaussfold.evaluation.cross_validation import cross_validate, evaluate
-from gaussfold.evaluation.permutation import PermutationTest, permutation_test
-from gaussfold.evaluation.scores import Scores
+from gaussfold.inference.permutation import PermutationTest, permutation_test
+from gaussfold.messages import DataError
+from gaussfold.models.classifier import GaussianClassifier
+from gaussfold.models.gaussian import streamed
+from gaussfold.validation.driver import cross_validate, evaluate
+from gaussfold.validation.scores import Scores
 
 TRAINING_ROWS = "training rows"
 
 
 def positive_class(flags: Conventions, source: Source) -> Any:
-    return values.positive(flags, source.design.classes)
+    return flag_values.positive(flags, source.design.classes)
 
 
 def fitted(model: GaussianClassifier, source: Source) -> GaussianClassifier:

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from gaussfold.cli.wording import in_flags, worded
-from gaussfold.core.display import Part, as_text, paragraph, printable
-from gaussfold.core.notices import Notice
+from gaussfold.cli.wording import worded
+from gaussfold.messages import GaussfoldWarning, Notice, Passage, printable
+from gaussfold.messages.display import as_text, paragraph
 
 _IN_ASCII = {"−": "-", "×": "x", "²": "^2", "χ": "chi"}
 
@@ -22,37 +22,37 @@ class Outcome:
 
     heading: list[str] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)
-    body: list[Part] = field(default_factory=list)
+    body: list[Passage] = field(default_factory=list)
     record: dict[str, Any] | None = None
     aside: bool = False  # The command's product is a file or standard output, so talk on stderr.
 
 
-def show(outcome: Outcome, warned: Sequence[str] = ()) -> None:
+def show(outcome: Outcome, warned: Sequence[Warning | str] = ()) -> None:
     """`warned` holds the warnings that were raised meanwhile; most repeat a notice."""
     notices = [notice.message for notice in worded(outcome.notices)]
     if outcome.record is not None:
         print(json.dumps(_plain(outcome.record | {"notices": notices}), allow_nan=False))
     else:
-        repeated = {*notices, *map(str, outcome.notices)}
-        body = [part for part in outcome.body if not (isinstance(part, str) and part in repeated)]
         blocks = [
             "\n".join(map(paragraph, outcome.heading)),
             "\n".join(paragraph(f"Notice: {message}") for message in notices),
-            as_text(body),
+            as_text([passage for passage in outcome.body if passage not in outcome.notices]),
         ]
         if text := "\n\n".join(filter(None, blocks)):
             print(text, file=sys.stderr if outcome.aside else sys.stdout)
-    for message in dict.fromkeys(map(in_flags, warned)):
-        if message not in notices:
-            mention(f"Notice: {message}")
+    raised = [
+        w.notice if isinstance(w, GaussfoldWarning) else Notice("other", str(w)) for w in warned
+    ]
+    for notice in worded([notice for notice in raised if notice not in outcome.notices]):
+        tell(f"Notice: {notice}")
 
 
-def mention(message: str) -> None:
+def tell(message: str) -> None:
     print(printable(message), file=sys.stderr)
 
 
 def fail(message: str, status: int) -> int:
-    mention(f"Error: {message}")
+    tell(f"Error: {message}")
     return status
 
 

@@ -3,13 +3,17 @@
 from collections.abc import Sequence
 from typing import Any
 
-from gaussfold.core.notices import DataError, listing
-from gaussfold.estimators.base import GaussianClassifier
-from gaussfold.estimators.features import Layout
-from gaussfold.estimators.fitted import Fitted
-from gaussfold.estimators.options import is_count
-from gaussfold.evaluation.result import Evaluation
-from gaussfold.evaluation.scores import Scores
+from gaussfold.data.arguments import is_count
+from gaussfold.data.features import Schema
+from gaussfold.messages import DataError, Message, listing, mention
+from gaussfold.models.classifier import GaussianClassifier
+from gaussfold.models.gaussian.estimated import Fitted
+from gaussfold.validation.evaluation import Evaluation
+from gaussfold.validation.scores import Scores
+
+
+def other_figure(names: str) -> Message:
+    return mention.option("kind", names, "figure")
 
 
 def require_kind(value: Any, kind: type, figure: str, source: str) -> None:
@@ -36,20 +40,25 @@ def result_and_model(given: Any) -> tuple[Evaluation | None, GaussianClassifier]
     return result, model
 
 
-def require_numbers(layout: Layout) -> None:
-    if not len(layout.numeric):
-        raise DataError("The model has no numeric feature to draw. Use confusion or roc.")
+def require_numbers(schema: Schema) -> None:
+    if not len(schema.numeric):
+        raise DataError(
+            "The model has no numeric feature to draw. Use "
+            + other_figure("confusion or roc")
+            + "."
+        )
 
 
-def require_plane(layout: Layout, figure: str) -> None:
+def require_plane(schema: Schema, figure: str) -> None:
     """Refuse anything but two numeric features."""
-    require_numbers(layout)
-    names = layout.numeric_names()
+    require_numbers(schema)
+    names = schema.numeric_names()
     if len(names) != 2:
-        remedy = "densities" if len(names) < 2 else "pairs or canonical_scores"
+        others = "densities" if len(names) < 2 else "pairs or canonical_scores"
         raise DataError(
             f"{figure} needs two numeric features, and has {len(names):,} ({listing(names)}). "
-            f"Choose two, or use {remedy}."
+            + mention.option("kind", f"Choose two, or use {others}", "plane")
+            + "."
         )
 
 

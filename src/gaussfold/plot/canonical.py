@@ -8,15 +8,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
-from gaussfold.analysis.stepwise import Stepwise
-from gaussfold.core.backend import Host, to_host
-from gaussfold.core.notices import DataError
-from gaussfold.estimators.base import GaussianClassifier
-from gaussfold.estimators.features import features_like
-from gaussfold.estimators.fitted import Fitted
-from gaussfold.evaluation.result import Evaluation
-from gaussfold.evaluation.scores import Scores
-from gaussfold.plot.arguments import require_numbers, result_and_model
+from gaussfold.core.array.backend import Host, to_host
+from gaussfold.data.features import features_like
+from gaussfold.messages import DataError
+from gaussfold.models.classifier import GaussianClassifier
+from gaussfold.models.gaussian.estimated import Fitted
+from gaussfold.models.stepwise import Stepwise
+from gaussfold.plot.arguments import other_figure, require_numbers, result_and_model
 from gaussfold.plot.derived import (
     canonical_of,
     held_out_canonical,
@@ -24,36 +22,32 @@ from gaussfold.plot.derived import (
     pooled_counterpart,
     was_fitted_to,
 )
+from gaussfold.plot.drawn_rows import DrawnRows
 from gaussfold.plot.frame import Entry, axes, class_entries, finish, label_axes
-from gaussfold.plot.marks import (
-    draw_histograms,
-    draw_means,
-    draw_points,
-    present_codes,
-    ringed,
-)
+from gaussfold.plot.marks import draw_histograms, draw_means, draw_points, present_codes, ringed
 from gaussfold.plot.regions import crossings, draw_cuts
-from gaussfold.plot.rows import Rows
 from gaussfold.plot.style import colour
 from gaussfold.plot.text import class_name
+from gaussfold.validation.evaluation import Evaluation
+from gaussfold.validation.scores import Scores
 
 _OPTIMISTIC = "With so many features, training rows separate better than new ones."
 
 
 def _held_out(
     model: GaussianClassifier, X: Any, y: Any, sample_weight: Any, result: Evaluation | None
-) -> tuple[Rows, Host, int] | None:
+) -> tuple[DrawnRows, Host, int] | None:
     """None unless these are the training rows, and each fold leaves enough of them to fit."""
     with suppress(DataError):
         if isinstance(model, Stepwise):  # each fold selects afresh, among all the features
-            X = features_like(X, replace(model._tally.layout, unused=()), "Stepwise")
-        rows = Rows.read(X, y, sample_weight, model, result)
+            X = features_like(X, replace(model._tally.schema, unused=()), "Stepwise")
+        rows = DrawnRows.read(X, y, sample_weight, model, result)
         if rows.is_labelled and was_fitted_to(model._solved, rows):
             return rows, *held_out_canonical(model, rows, result)
     return None
 
 
-def _histograms(ax: Axes, rows: Rows, scores: Host) -> list[Entry]:
+def _histograms(ax: Axes, rows: DrawnRows, scores: Host) -> list[Entry]:
     shares = rows.class_weights() / rows.class_weights().sum()
     draw_histograms(ax, rows, scores[rows.usable], shares, outline=True)
     return class_entries(
@@ -93,17 +87,21 @@ def canonical_scores(
     """
     result, model = result_and_model(result_or_model)
     fitted, codes = model._solved, present_codes(model._solved)
-    require_numbers(fitted.tally.layout)
+    require_numbers(fitted.tally.schema)
     pooled, means = pooled_counterpart(fitted), to_host(model.means_)[codes]
     variance = to_host(pooled.axes.variance)
     rank = min(int(np.count_nonzero(variance)), 2)
     if not rank:
-        raise DataError("The class means coincide, so there is no canonical axis. Use pairs.")
+        raise DataError(
+            "The class means coincide, so there is no canonical axis. Use "
+            + other_figure("pairs")
+            + "."
+        )
 
     held = _held_out(model, X, y, sample_weight, result) if hold_out and is_wide(fitted) else None
     judge: Fitted | Evaluation | None
     if held is None:
-        rows = Rows.read(X, y, sample_weight, model, result)
+        rows = DrawnRows.read(X, y, sample_weight, model, result)
         scores = canonical_of(pooled, rows.features.numbers, rank)
         centres, judge = canonical_of(pooled, means, rank), result or fitted
         shares = variance[:rank] / variance.sum()

@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from gaussfold.core.backend import Host, to_host
-from gaussfold.core.notices import DataError
-from gaussfold.estimators.options import is_fraction, require
-from gaussfold.evaluation.decoding import Decoding
+from gaussfold.core.array.backend import Host, to_host
+from gaussfold.data.arguments import is_fraction
+from gaussfold.messages import DataError, require
+from gaussfold.neuro.decoding import Decoding
 from gaussfold.plot.arguments import require_kind
 from gaussfold.plot.frame import axes, colour_bar, finish, line_entry
 from gaussfold.plot.style import GREY, INK, colour

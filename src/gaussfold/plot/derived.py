@@ -4,19 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from gaussfold.analysis.stepwise import Stepwise
-from gaussfold.core.backend import Array, Host, to_host
-from gaussfold.core.moments import Form
-from gaussfold.core.sample import Sample
-from gaussfold.estimators.base import GaussianClassifier
-from gaussfold.estimators.dataset import Dataset, Omissions
-from gaussfold.estimators.features import Features, Layout
-from gaussfold.estimators.fitted import Fitted
-from gaussfold.estimators.labels import Labels
-from gaussfold.estimators.tally import tally_of
-from gaussfold.evaluation.result import Evaluation
-from gaussfold.evaluation.schemes import Scheme, read_groups
-from gaussfold.plot.rows import Rows
+from gaussfold.core.array.backend import Array, Host, to_host
+from gaussfold.core.moments.sample import Sample
+from gaussfold.core.moments.scatter import Form
+from gaussfold.data.dataset import Dataset, Omissions
+from gaussfold.data.features import Features, Schema
+from gaussfold.data.labels import Labels
+from gaussfold.models.classifier import GaussianClassifier
+from gaussfold.models.gaussian.estimated import Fitted
+from gaussfold.models.gaussian.statistics import statistics_of
+from gaussfold.models.stepwise import Stepwise
+from gaussfold.plot.drawn_rows import DrawnRows
+from gaussfold.validation.evaluation import Evaluation
+from gaussfold.validation.splits import Scheme, read_groups
 
 # At five rows to a feature, the canonical means of two classes of noise are a deviation apart.
 _ROWS_TO_A_FEATURE = 5
@@ -35,17 +35,17 @@ def by_separation(model: GaussianClassifier) -> list[int]:
 
 def is_wide(fitted: Fitted) -> bool:
     """Whether the features are so many that chance alone would separate the training rows."""
-    layout = fitted.tally.layout
-    p, n = len(layout.numeric) + len(layout.unused), to_host(fitted.tally.moments.rows).sum()
+    schema = fitted.tally.schema
+    p, n = len(schema.numeric) + len(schema.unused), to_host(fitted.tally.moments.rows).sum()
     return bool(not fitted.known and p > 2 and n < _ROWS_TO_A_FEATURE * p)
 
 
-def _dataset(rows: Rows, classes: Host) -> Dataset:
+def _dataset(rows: DrawnRows, classes: Host) -> Dataset:
     """The numbers of the rows that are in these classes."""
     numbers, n, p = rows.features.numbers, len(rows.codes), len(rows.names)
     codes = np.where(rows.codes < len(classes), rows.codes, -1)
     return Dataset(
-        Features(Layout(p, tuple(rows.names)), numbers),
+        Features(Schema(p, tuple(rows.names)), numbers),
         Labels(classes, codes),
         Sample(numbers, codes, len(classes), rows.weights),
         Omissions(n, 0, 0, np.zeros(p, np.int64)),
@@ -55,10 +55,10 @@ def _dataset(rows: Rows, classes: Host) -> Dataset:
 
 def _fit(data: Dataset, like: Fitted) -> Fitted:
     options = replace(like.options, categorical=None, strict=False)
-    return Fitted(tally_of(data, options.form)[0], options, lenient=True)
+    return Fitted(statistics_of(data, options.form)[0], options, lenient=True)
 
 
-def refit(rows: Rows, like: Fitted) -> Fitted:
+def refit(rows: DrawnRows, like: Fitted) -> Fitted:
     """A model of these rows' numbers, with another's classes and options, and no warnings."""
     return _fit(_dataset(rows, like.tally.classes), like)
 
@@ -74,9 +74,9 @@ def pooled_counterpart(fitted: Fitted) -> Fitted:
 
 def used_numbers(fitted: Fitted, features: Features) -> Array:
     """Those of the features that a model kept."""
-    layout = fitted.tally.layout
-    if features.layout.unused != layout.unused:
-        features = features.keeping(layout.numeric)
+    schema = fitted.tally.schema
+    if features.schema.unused != schema.unused:
+        features = features.keeping(schema.numeric)
     return features.numbers
 
 
@@ -85,7 +85,7 @@ def canonical_of(pooled: Fitted, numbers: Array, rank: int | None = None) -> Hos
     return to_host(pooled.canonical_scores(numbers, rank))
 
 
-def was_fitted_to(fitted: Fitted, rows: Rows) -> bool:
+def was_fitted_to(fitted: Fitted, rows: DrawnRows) -> bool:
     """Judged by each class's number of rows and its mean."""
     theirs = fitted.tally.moments
     data = _dataset(rows, fitted.tally.classes)
@@ -93,8 +93,8 @@ def was_fitted_to(fitted: Fitted, rows: Rows) -> bool:
         np.bincount(rows.codes[rows.usable], minlength=len(theirs.rows)), to_host(theirs.rows)
     ):
         return False
-    ours = tally_of(data, Form(pooled=True, diagonal=True))[0].moments
-    columns = np.isin(rows.features.layout.numeric, fitted.tally.layout.numeric)
+    ours = statistics_of(data, Form(pooled=True, diagonal=True))[0].moments
+    columns = np.isin(rows.features.schema.numeric, fitted.tally.schema.numeric)
     gaps = np.abs(to_host(ours.mean)[:, columns] - to_host(theirs.mean))
     return bool((gaps <= 1e-6 * np.abs(to_host(theirs.mean)).max(axis=0)).all())
 
@@ -109,7 +109,7 @@ def _turned(scores: Host, target: Host, anchors: Host, weights: Host) -> Host:
 
 
 def held_out_canonical(
-    model: GaussianClassifier, rows: Rows, result: Evaluation | None
+    model: GaussianClassifier, rows: DrawnRows, result: Evaluation | None
 ) -> tuple[Host, int]:
     """Each training row's scores on axes that were fitted without it, and the number of folds.
 

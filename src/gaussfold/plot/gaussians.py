@@ -7,22 +7,16 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patheffects import withStroke
 
-from gaussfold.core.backend import to_host
-from gaussfold.core.notices import DataError
-from gaussfold.estimators.base import GaussianClassifier
-from gaussfold.estimators.options import is_fraction, require
+from gaussfold.core.array.backend import to_host
+from gaussfold.data.arguments import is_fraction
+from gaussfold.messages import DataError, require
+from gaussfold.models.classifier import GaussianClassifier
 from gaussfold.plot.arguments import fitted_of, position_of, require_numbers, require_plane
 from gaussfold.plot.derived import by_separation
+from gaussfold.plot.drawn_rows import DrawnRows
 from gaussfold.plot.frame import Entry, axes, class_entries, finish, label_axes, line_entry
-from gaussfold.plot.marks import (
-    draw_histograms,
-    draw_means,
-    draw_points,
-    ellipse,
-    present_codes,
-)
+from gaussfold.plot.marks import draw_histograms, draw_means, draw_points, ellipse, present_codes
 from gaussfold.plot.regions import crossings, draw_cuts, grid_lines
-from gaussfold.plot.rows import Rows
 from gaussfold.plot.style import colour, dash
 from gaussfold.plot.text import class_name
 
@@ -56,13 +50,13 @@ def ellipses(
 ) -> Axes:
     """Each class's mean, and the ellipse that holds `probability` of its Gaussian."""
     fitted = fitted_of(model)
-    require_plane(fitted.tally.layout, "ellipses")
+    require_plane(fitted.tally.schema, "ellipses")
     ax, codes = axes(ax), present_codes(fitted)
     colours = list(map(colour, codes))
     entries = _class_lines(model)
     entries.append(draw_means(ax, to_host(model.means_)[codes], colours))
     entries.append(draw_ellipses(ax, model, probability, colours))
-    label_axes(ax, fitted.tally.layout.numeric_names())
+    label_axes(ax, fitted.tally.schema.numeric_names())
     return finish(ax, entries)
 
 
@@ -77,10 +71,10 @@ def contours(
 ) -> Axes:
     """The contours of each class's density that enclose these probabilities, over any rows."""
     fitted = fitted_of(model)
-    require_plane(fitted.tally.layout, "contours")
+    require_plane(fitted.tally.schema, "contours")
     listed = np.ndim(probabilities) == 1 and len(probabilities) > 0
     require(listed, "probabilities", "a list such as [0.5, 0.95]", probabilities)
-    rows = None if X is None else Rows.read(X, y, sample_weight, model)
+    rows = None if X is None else DrawnRows.read(X, y, sample_weight, model)
     ax, codes = axes(ax), present_codes(fitted)
     entries = [] if rows is None else draw_points(ax, rows, rows.values(rows.shown), scale=0.7)
     entries = entries or _class_lines(model)
@@ -88,7 +82,7 @@ def contours(
     for probability, width in zip(sorted(probabilities), widths, strict=True):
         style = {"linestyle": "-", "linewidth": width}
         entries.append(draw_ellipses(ax, model, probability, list(map(colour, codes)), **style))
-    label_axes(ax, fitted.tally.layout.numeric_names())
+    label_axes(ax, fitted.tally.schema.numeric_names())
     return finish(ax, entries, notes=[] if rows is None else [rows.note()])
 
 
@@ -107,15 +101,15 @@ def densities(
     only feature, the boundaries are drawn too.
     """
     fitted = fitted_of(model)
-    layout, codes = fitted.tally.layout, present_codes(fitted)
-    require_numbers(layout)
-    names = layout.numeric_names()
+    schema, codes = fitted.tally.schema, present_codes(fitted)
+    require_numbers(schema)
+    names = schema.numeric_names()
     at = by_separation(model)[0] if feature is None else position_of(feature, names)
     means, priors = to_host(model.means_)[:, at], to_host(model.priors_)
     spreads = np.sqrt(to_host(model.variances_)[:, at])
     if not (spreads[codes] > 0).all():
         raise DataError(f"{names[at]!r} does not vary, so it has no density. Choose another.")
-    rows = None if X is None else Rows.read(X, y, sample_weight, model)
+    rows = None if X is None else DrawnRows.read(X, y, sample_weight, model)
 
     ax, title, note = axes(ax), "", ""
     deviations = np.linspace(-3.6, 3.6, 181)
@@ -132,7 +126,7 @@ def densities(
         draw_histograms(ax, rows, values, areas, outline=False)
         note = rows.note(as_points=False)
     entries = _class_lines(model, dashed=True)
-    if len(names) == 1 and not layout.categorical:
+    if len(names) == 1 and not schema.categorical:
         path = grid_lines(fitted, 0, ax.get_xlim())[:, None]
         entries += draw_cuts(ax, crossings(fitted, path)[:, 0])
         if rows is not None and rows.is_labelled:

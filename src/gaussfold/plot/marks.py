@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from gaussfold.core.backend import Host, to_host
-from gaussfold.estimators.base import GaussianClassifier
-from gaussfold.estimators.fitted import Fitted
+from gaussfold.core.array.backend import Host, to_host
+from gaussfold.models.classifier import GaussianClassifier
+from gaussfold.models.gaussian.estimated import Fitted
+from gaussfold.plot.drawn_rows import DrawnRows
 from gaussfold.plot.frame import Entry, class_entries, line_entry
-from gaussfold.plot.rows import Rows
 from gaussfold.plot.style import GREY, INK, colour, marker, marker_area
 from gaussfold.plot.text import class_name
 
@@ -19,7 +19,7 @@ _MOST_RINGS = 300  # more would blacken the classes' overlap
 _LAYER = 500  # points
 
 
-def ringed(rows: Rows, errors: Sequence[Host | None]) -> tuple[Sequence[Host | None], str]:
+def ringed(rows: DrawnRows, errors: Sequence[Host | None]) -> tuple[Sequence[Host | None], str]:
     """The errors to ring in each panel: all of them, or else none and a note to say so."""
     most = max(0 if wrong is None else np.count_nonzero(wrong[rows.shown]) for wrong in errors)
     if most <= (_MOST_RINGS if len(errors) == 1 else _MOST_RINGS / 3):
@@ -29,7 +29,7 @@ def ringed(rows: Rows, errors: Sequence[Host | None]) -> tuple[Sequence[Host | N
 
 def draw_points(
     ax: Axes,
-    rows: Rows,
+    rows: DrawnRows,
     xy: Host,
     wrong: Host | None = None,
     colours: Host | None = None,
@@ -127,7 +127,7 @@ def ellipse(model: GaussianClassifier, code: int, probability: float) -> Host:
     return outline
 
 
-def draw_histograms(ax: Axes, rows: Rows, values: Host, areas: Host, outline: bool) -> None:
+def draw_histograms(ax: Axes, rows: DrawnRows, values: Host, areas: Host, outline: bool) -> None:
     """One for each class, of the usable rows' `values`, enclosing that class's area."""
     codes, weights = rows.codes[rows.usable], rows.weights_of(rows.usable)
     centre = float(values[0])

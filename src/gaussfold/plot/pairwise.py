@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from gaussfold.core.backend import Host
-from gaussfold.core.notices import DataError
-from gaussfold.estimators.base import GaussianClassifier
+from gaussfold.core.array.backend import Host
+from gaussfold.messages import DataError
+from gaussfold.models.classifier import GaussianClassifier
 from gaussfold.plot.arguments import fitted_of, position_of
 from gaussfold.plot.derived import by_separation, refit
+from gaussfold.plot.drawn_rows import DrawnRows
 from gaussfold.plot.frame import LEGEND_ROWS, NOTE_SIZE, Entry, axes, finish, legend, note_of
 from gaussfold.plot.marks import ringed
 from gaussfold.plot.plane import draw_partition
-from gaussfold.plot.rows import Rows
 from gaussfold.plot.style import GREY
 from gaussfold.plot.text import plain
 
@@ -33,7 +33,7 @@ def pairs_size(n_features: int) -> tuple[float, float]:
 
 
 def _paired(model: GaussianClassifier, features: Sequence[str | int] | None) -> list[int]:
-    names = model._tally.layout.numeric_names()
+    names = model._tally.schema.numeric_names()
     if features is None:
         chosen = sorted(by_separation(model)[:MOST_DEFAULT_FEATURES])
     else:
@@ -107,7 +107,7 @@ def pairs(
     if isinstance(model, GaussianClassifier) and not model.__sklearn_is_fitted__():
         model = copy.copy(model).fit(X, y, sample_weight)
     fitted, chosen = fitted_of(model), _paired(model, features)
-    rows, side, notes = Rows.read(X, y, sample_weight, model), len(chosen) - 1, []
+    rows, side, notes = DrawnRows.read(X, y, sample_weight, model), len(chosen) - 1, []
     if features is None and len(chosen) < len(rows.names):
         notes.append(f"The {len(chosen)} most separating of {len(rows.names):,} features.")
     rows = rows.columns(chosen)
@@ -117,7 +117,7 @@ def pairs(
     places = list(combinations(range(len(chosen)), 2))
     planes = [rows.columns(place) for place in places]
     refits = [refit(plane, fitted) for plane in planes]
-    errors = list(map(Rows.errors, planes, refits))
+    errors = list(map(DrawnRows.errors, planes, refits))
     rings, unringed = ringed(rows, errors)
     notes += [rows.note(), unringed]
 

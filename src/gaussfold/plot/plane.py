@@ -7,34 +7,34 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 
-from gaussfold.core.backend import Host, take_rows, to_host
-from gaussfold.core.notices import DataError, listing
-from gaussfold.core.posterior import probabilities
-from gaussfold.estimators.base import GaussianClassifier
-from gaussfold.estimators.fitted import Fitted
-from gaussfold.estimators.labels import positions_in
-from gaussfold.evaluation.scores import Scores
-from gaussfold.plot.arguments import fitted_of, require_plane, result_and_model
+from gaussfold.core.array.backend import Host, take_rows, to_host
+from gaussfold.core.density.posterior import probabilities
+from gaussfold.data.labels import positions_in
+from gaussfold.messages import DataError, listing
+from gaussfold.models.classifier import GaussianClassifier
+from gaussfold.models.gaussian.estimated import Fitted
+from gaussfold.plot.arguments import fitted_of, other_figure, require_plane, result_and_model
+from gaussfold.plot.drawn_rows import DrawnRows
 from gaussfold.plot.frame import Entry, axes, colour_bar, finish, label_axes, legend
 from gaussfold.plot.gaussians import draw_ellipses
 from gaussfold.plot.marks import draw_means, draw_points, present_codes, ringed
 from gaussfold.plot.regions import draw_regions
-from gaussfold.plot.rows import Rows
 from gaussfold.plot.style import INK, RED_TO_BLUE, colour
 from gaussfold.plot.text import class_name, distinct, plain
+from gaussfold.validation.scores import Scores
 
 
 def points(X: Any, y: Any = None, *, sample_weight: Any = None, ax: Axes | None = None) -> Axes:
     """Scatter two features, with a colour and a marker for each class."""
-    rows = Rows.read(X, y, sample_weight)
-    require_plane(rows.features.layout, "points")
+    rows = DrawnRows.read(X, y, sample_weight)
+    require_plane(rows.features.schema, "points")
     ax = axes(ax)
     label_axes(ax, rows.names)
     return finish(ax, draw_points(ax, rows, rows.values(rows.shown)), notes=[rows.note()])
 
 
 def draw_partition(
-    ax: Axes, fitted: Fitted, rows: Rows, wrong: Host | None, n_panels: int = 1
+    ax: Axes, fitted: Fitted, rows: DrawnRows, wrong: Host | None, n_panels: int = 1
 ) -> list[Entry]:
     codes, scale = present_codes(fitted), 1.0 if n_panels == 1 else 0.5
     means = to_host(fitted.tally.moments.mean)[codes]
@@ -54,14 +54,14 @@ def partition(
     that are already set on `ax` are kept.
     """
     fitted = fitted_of(model)
-    layout = fitted.tally.layout
-    if layout.categorical:
+    schema = fitted.tally.schema
+    if schema.categorical:
         raise DataError(
-            f"The regions differ at each level of {listing(map(layout.name, layout.categorical))}. "
-            "Fit to two numeric features, or use pairs."
+            f"The regions differ at each level of {listing(map(schema.name, schema.categorical))}. "
+            "Fit to two numeric features, or use " + other_figure("pairs") + "."
         )
-    require_plane(layout, "partition")
-    rows = Rows.read(X, y, sample_weight, model)
+    require_plane(schema, "partition")
+    rows = DrawnRows.read(X, y, sample_weight, model)
     wrong = rows.errors(fitted) if rows.is_labelled else None
     ax, ([rings], unringed) = axes(ax), ringed(rows, [wrong])
     entries = draw_partition(ax, fitted, rows, rings)
@@ -69,7 +69,7 @@ def partition(
     return finish(ax, entries, title=title, notes=[rows.note(), unringed])
 
 
-def _shades(proba: Host, classes: Host, positive: Any, rows: Rows) -> tuple[Host, str]:
+def _shades(proba: Host, classes: Host, positive: Any, rows: DrawnRows) -> tuple[Host, str]:
     """The posterior that colours each shown row, and its name."""
     if len(classes) == 2:
         code = classes.tolist().index(positive)
@@ -98,8 +98,8 @@ def posteriors(
     """
     result, model = result_and_model(result_or_model)
     fitted = model._solved
-    require_plane(fitted.tally.layout, "posteriors")
-    rows = Rows.read(X, y, sample_weight, model, result)
+    require_plane(fitted.tally.schema, "posteriors")
+    rows = DrawnRows.read(X, y, sample_weight, model, result)
     if result is None:
         classes, positive, title = model.classes_, model.classes_.tolist()[-1], ""
         proba = to_host(fitted.scores(rows.features, probabilities)).T[rows.shown]

@@ -10,10 +10,10 @@ from matplotlib.collections import LineCollection
 from matplotlib.path import Path
 from scipy.special import logsumexp
 
-from gaussfold.core.backend import Host, to_host
-from gaussfold.core.parameters import variances
-from gaussfold.estimators.features import Features
-from gaussfold.estimators.fitted import Fitted
+from gaussfold.core.array.backend import Host, to_host
+from gaussfold.core.fit.parameters import variances
+from gaussfold.data.features import Features
+from gaussfold.models.gaussian.estimated import Fitted
 from gaussfold.plot.frame import Entry, line_entry
 from gaussfold.plot.style import INK, colour
 
@@ -24,7 +24,7 @@ _HUGE = 1e100  # stands for the infinite merit of a class that is never or alway
 
 def merits(fitted: Fitted, points: Host) -> Host:
     """(K, m): the class with the highest is predicted. Unlike posteriors, these never saturate."""
-    scores = to_host(fitted.scores(Features(fitted.tally.layout, points)))
+    scores = to_host(fitted.scores(Features(fitted.tally.schema, points)))
     costs = fitted.options.cost_matrix(fitted.tally.classes)
     if costs is not None:
         regrets = costs - costs.min(axis=1, keepdims=True)

@@ -9,13 +9,11 @@ from matplotlib.collections import QuadMesh
 from matplotlib.patches import Patch, Rectangle
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from gaussfold.core.backend import Host
-from gaussfold.core.notices import DataError
-from gaussfold.estimators.base import GaussianClassifier
-from gaussfold.evaluation.calibration import reliability
-from gaussfold.evaluation.permutation import PermutationTest
-from gaussfold.evaluation.result import Evaluation
-from gaussfold.evaluation.scores import Scores, ratio
+from gaussfold.core.array.backend import Host
+from gaussfold.inference.calibration import reliability
+from gaussfold.inference.permutation import PermutationTest
+from gaussfold.messages import DataError
+from gaussfold.models.classifier import GaussianClassifier
 from gaussfold.plot.arguments import fitted_of, require_kind
 from gaussfold.plot.frame import (
     SQUARE,
@@ -29,6 +27,8 @@ from gaussfold.plot.frame import (
 from gaussfold.plot.marks import bin_edges
 from gaussfold.plot.style import GREY, INK, colour, dash
 from gaussfold.plot.text import class_name, distinct, written
+from gaussfold.validation.evaluation import Evaluation
+from gaussfold.validation.scores import Scores, ratio
 
 _MOST_WRITTEN_CELLS, _MOST_TICKS = 15, 30  # along a side
 _CURVE_STEP = 1e-3

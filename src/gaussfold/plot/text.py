@@ -8,7 +8,7 @@ from string import digits
 from typing import Any
 from unicodedata import east_asian_width
 
-from gaussfold.core.display import printable
+from gaussfold.messages import printable
 
 
 def plain(name: Any, width: int, lines: int = 1) -> str:

@@ -6,16 +6,16 @@ from functools import partial
 from typing import Any
 
 from gaussfold import plot
-from gaussfold.core.notices import DataError, counted
-from gaussfold.estimators.base import GaussianClassifier
-from gaussfold.evaluation.permutation import PermutationTest
-from gaussfold.evaluation.result import Evaluation
-from gaussfold.evaluation.scores import Scores
+from gaussfold.inference.permutation import PermutationTest
+from gaussfold.messages import DataError, counted
+from gaussfold.models.classifier import GaussianClassifier
 from gaussfold.plot.derived import is_wide
+from gaussfold.plot.drawn_rows import DrawnRows
 from gaussfold.plot.frame import Size
 from gaussfold.plot.pairwise import MOST_DEFAULT_FEATURES, pairs_size
-from gaussfold.plot.rows import Rows
 from gaussfold.report.picture import FULL, HALF, Picture, picture
+from gaussfold.validation.evaluation import Evaluation
+from gaussfold.validation.scores import Scores
 
 _MOST_CLASSES_IN_HALF = 13  # with more, a legend needs a second column
 
@@ -39,9 +39,9 @@ class Data:
         held = result if isinstance(result, Evaluation) else None
         if held is None and self.y is None:
             raise DataError("A streamed result keeps no labels. Give y with X.")
-        weights = Rows.read(self.X, self.y, self.sample_weight, model, held).weights
+        weights = DrawnRows.read(self.X, self.y, self.sample_weight, model, held).weights
         y = held.y if held is not None and self.y is None else self.y
-        return Data(self.X, y, weights) if len(model._tally.layout.numeric) else None
+        return Data(self.X, y, weights) if len(model._tally.schema.numeric) else None
 
     def under(self, figure: Callable[..., Any], subject: Any) -> Callable[..., Any]:
         return partial(figure, subject, self.X, self.y, sample_weight=self.sample_weight)
@@ -74,13 +74,13 @@ def of_scores(result: Scores, held_out: bool) -> Iterator[Picture | str]:
 def overview(result: Scores, data: Data, held_out: bool) -> Picture | str:
     """The one figure that best shows the model's rule."""
     model = result.model
-    layout = model._tally.layout
+    schema = model._tally.schema
     optimistic = result.cross_validated or not held_out
-    if len(layout.numeric) == 1:
+    if len(schema.numeric) == 1:
         draw = data.under(plot.densities, model)
         caption = "Each class's fitted density, over its histogram."
-        optimistic &= not layout.categorical  # no errors are counted then
-    elif len(layout.numeric) == 2 and not layout.categorical:
+        optimistic &= not schema.categorical  # no errors are counted then
+    elif len(schema.numeric) == 2 and not schema.categorical:
         draw, caption = data.under(plot.partition, model), "Where the model predicts each class."
     else:
         draw = data.under(plot.canonical_scores, _with_rows(result))
@@ -94,7 +94,7 @@ def overview(result: Scores, data: Data, held_out: bool) -> Picture | str:
 
 def of_rows(result: Scores, data: Data, held_out: bool) -> Iterator[Picture | str]:
     model = result.model
-    n_features = len(model._tally.layout.numeric)
+    n_features = len(model._tally.schema.numeric)
     if not isinstance(result, Evaluation):
         shown = counted(len(data.y), "row")
         yield f"These figures are drawn from {shown}; the scores above cover {result.n:,}."

@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 
 from gaussfold import __version__
-from gaussfold.analysis.box_m import BoxM
-from gaussfold.analysis.canonical import Canonical
-from gaussfold.analysis.stepwise import Stepwise
-from gaussfold.core.backend import to_host
-from gaussfold.core.notices import Notice, counted, listing
-from gaussfold.estimators.base import GaussianClassifier
-from gaussfold.estimators.fitted import Fitted
-from gaussfold.estimators.options import is_count
-from gaussfold.estimators.summary import conventions, model_name, threshold_in_words
-from gaussfold.evaluation.comparison import Comparison
-from gaussfold.evaluation.permutation import PermutationTest
-from gaussfold.evaluation.result import Evaluation
-from gaussfold.evaluation.scores import Scores
-from gaussfold.evaluation.tuning import RDACV
+from gaussfold.core.array.backend import to_host
+from gaussfold.data.arguments import is_count
+from gaussfold.inference.box_m import BoxM
+from gaussfold.inference.canonical import Canonical
+from gaussfold.inference.comparison import Comparison
+from gaussfold.inference.permutation import PermutationTest
+from gaussfold.messages import Notice, counted, listing
+from gaussfold.models.classifier import GaussianClassifier
+from gaussfold.models.gaussian.description import conventions, model_name, threshold_in_words
+from gaussfold.models.gaussian.estimated import Fitted
+from gaussfold.models.rdacv import RDACV
+from gaussfold.models.stepwise import Stepwise
+from gaussfold.validation.evaluation import Evaluation
+from gaussfold.validation.scores import Scores
 
 _REFERENCES = {
     "Box, 1949": "Box, G. E. P. (1949). A general distribution theory for a class of likelihood "
@@ -134,7 +134,7 @@ def _model(model: GaussianClassifier) -> Iterator[str]:
     tuner = model.estimator if isinstance(model, Stepwise) else model
     if isinstance(tuner, RDACV):
         yield _tuning(tuner, fitted)
-    if len(fitted.tally.layout.numeric):
+    if len(fitted.tally.schema.numeric):
         yield _covariance(fitted)
     if 0 < options.pooling < 1:
         yield f"That was blended with the pooled one, which had a weight of {options.pooling:.3g}."

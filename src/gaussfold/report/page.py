@@ -8,16 +8,15 @@ from typing import Any
 from jinja2 import Environment, StrictUndefined, Template
 
 from gaussfold import __version__
-from gaussfold.core.display import Table, printable
-from gaussfold.core.notices import DataError, Notice
-from gaussfold.evaluation.comparison import Comparison
-from gaussfold.evaluation.scores import Scores
-from gaussfold.io.output import PathLike, atomic_output, check_output
+from gaussfold.inference.comparison import Comparison
+from gaussfold.messages import DataError, Notice, Table, printable
 from gaussfold.report import sections
 from gaussfold.report.figures import Data
 from gaussfold.report.methods import methods
 from gaussfold.report.picture import Picture
 from gaussfold.report.sections import Extra, Section
+from gaussfold.tables.output import PathLike, atomic_output, check_output
+from gaussfold.validation.scores import Scores
 
 # Each captures the words that a browser must not break at a hyphen.
 _FLAG, _WORD = re.compile(r"(?<!\S)(\W?--?[a-zA-Z]\S*)"), re.compile(r"(\S*-\S*)")
@@ -69,10 +68,10 @@ def write_report(
     if first.cross_validated and not held_out:
         raise DataError("Cross-validated scores are held out. Leave out held_out=False.")
     extras, rows = list(extras), Data(X, y, sample_weight)
-    messages = list(dict.fromkeys(map(str, [*_listed(notices), *result.notices])))
-    closing = [sections.extra(one, messages) for one in extras]
+    said = list(dict.fromkeys([*_listed(notices), *result.notices]))
+    closing = [sections.extra(one, said) for one in extras]
 
-    found = [sections.data_used(_listed(data), first), Section("Notices", [*messages], "notices")]
+    found = [sections.data_used(_listed(data), first), Section("Notices", said, "notices")]
     if isinstance(result, Comparison):
         found += sections.comparison(result, rows, held_out)
     else:

@@ -11,7 +11,7 @@ from typing import Any
 from matplotlib import style
 from matplotlib.figure import Figure
 
-from gaussfold.core.notices import DataError
+from gaussfold.messages import DataError
 from gaussfold.plot.frame import Size
 
 HALF, FULL = (5.4, 3.8), (8.2, 4.6)  # inches, for half of the page's width and for all of it

@@ -7,24 +7,23 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from gaussfold.analysis.box_m import BoxM
-from gaussfold.analysis.canonical import Canonical
-from gaussfold.core.backend import take_rows, to_host
-from gaussfold.core.display import Part, Table, whole
-from gaussfold.core.notices import DataError, counted
-from gaussfold.estimators import summary
-from gaussfold.estimators.base import GaussianClassifier
-from gaussfold.estimators.dataset import one_per_row
-from gaussfold.evaluation.comparison import Comparison
-from gaussfold.evaluation.permutation import PermutationTest
-from gaussfold.evaluation.result import Evaluation
-from gaussfold.evaluation.scores import Scores
-from gaussfold.evaluation.totals import StreamedEvaluation
+from gaussfold.core.array.backend import take_rows, to_host
+from gaussfold.data.dataset import one_per_row
+from gaussfold.inference.box_m import BoxM
+from gaussfold.inference.canonical import Canonical
+from gaussfold.inference.comparison import Comparison
+from gaussfold.inference.permutation import PermutationTest
+from gaussfold.messages import DataError, Notice, Passage, Table, counted, whole
+from gaussfold.models.classifier import GaussianClassifier
+from gaussfold.models.gaussian import description as summary
 from gaussfold.plot.derived import by_separation
 from gaussfold.report import figures
 from gaussfold.report.figures import Data
 from gaussfold.report.methods import is_weighted
 from gaussfold.report.picture import Picture
+from gaussfold.validation.evaluation import Evaluation
+from gaussfold.validation.running_sums import StreamedEvaluation
+from gaussfold.validation.scores import Scores
 
 Extra: TypeAlias = PermutationTest | Canonical | BoxM | Comparison | Scores
 
@@ -43,11 +42,11 @@ _EXTRA_TITLES = {
 @dataclass(frozen=True)
 class Section:
     title: str
-    parts: list[Part | Picture]
+    parts: list[Passage | Picture]
     style: str = ""
 
     @property
-    def runs(self) -> list[list[Part | Picture]]:
+    def runs(self) -> list[list[Passage | Picture]]:
         """Neighbours of one kind, which can stand side by side."""
         return [list(run) for _, run in groupby(self.parts, type)]
 
@@ -63,7 +62,7 @@ def default_title(result: Scores | Comparison) -> str:
 def lead(result: Scores | Comparison, held_out: bool) -> str:
     """The finding, in one sentence."""
     if isinstance(result, Comparison):
-        return str(result.summary_parts()[0])
+        return str(result.passages()[0])
     if not held_out:
         return (
             f"Accuracy {result.accuracy:.1%} on {counted(result.n, 'row')}, which is optimistic: "
@@ -88,7 +87,7 @@ def data_used(sentences: Sequence[str], result: Scores) -> Section:
 
 
 def scores(result: Scores, held_out: bool) -> Section:
-    parts: list[Part | Picture] = [result.in_words()]
+    parts: list[Passage | Picture] = [result.in_words()]
     if not held_out:
         parts.append(
             "These scores are optimistic: the model was fitted to rows that it is scored on. "
@@ -112,15 +111,15 @@ def _headline(fitted: Any) -> str:
     return f"{' '.join(repr(fitted).split())}."
 
 
-def _parameters(fitted: GaussianClassifier) -> list[Part]:
+def _parameters(fitted: GaussianClassifier) -> list[Passage]:
     """Of many features, the tables show the most separating, where they would show the first."""
-    parts, names = fitted.parameter_tables(), fitted._tally.layout.numeric_names()
+    parts, names = fitted.parameter_tables(), fitted._tally.schema.numeric_names()
     if len(names) <= _MOST_TABULATED_FEATURES:
         return parts
     leading = by_separation(fitted)[:_LEADING_FEATURES]
 
-    def abridged(part: Part) -> Part:
-        if isinstance(part, str) or [row[0] for row in part.rows[: len(names)]] != names:
+    def abridged(part: Passage) -> Passage:
+        if not isinstance(part, Table) or [row[0] for row in part.rows[: len(names)]] != names:
             return part
         return replace(part, rows=[*(part.rows[at] for at in leading), *part.rows[len(names) :]])
 
@@ -132,7 +131,7 @@ def _parameters(fitted: GaussianClassifier) -> list[Part]:
 
 
 def model(fitted: Any) -> Section:
-    parts: list[Part | Picture] = [_headline(fitted)]
+    parts: list[Passage | Picture] = [_headline(fitted)]
     if isinstance(fitted, GaussianClassifier):
         parts += [*_parameters(fitted), *figures.of_tuning(fitted)]
     return Section("Model", parts)
@@ -159,7 +158,7 @@ def doubtful(result: Scores, X: Any, row_names: Any) -> Section:
     ]
     if X is not None and isinstance(result.model, GaussianClassifier):
         features = result.model._features(X)
-        listed = features.layout.numeric_names()
+        listed = features.schema.numeric_names()
         if 0 < len(listed) <= _MOST_LISTED_FEATURES:
             header += listed
             values = to_host(take_rows(features.numbers, rows)).T.tolist()
@@ -172,23 +171,23 @@ def doubtful(result: Scores, X: Any, row_names: Any) -> Section:
     return Section(title, [advice, table], "doubtful")
 
 
-def _without(parts: Sequence[Part], said: Sequence[str]) -> list[Part | Picture]:
-    return [part for part in parts if not (isinstance(part, str) and part in said)]
+def _without(parts: Sequence[Passage], said: Sequence[Notice]) -> list[Passage | Picture]:
+    return [part for part in parts if part not in said]
 
 
 def comparison(compared: Comparison, data: Data, held_out: bool) -> list[Section]:
-    said = [lead(compared, held_out), *map(str, compared.notices)]
-    found = [Section("Scores", _without(compared.summary_parts(), said))]
+    # The first passage leads the page.
+    found = [Section("Scores", _without(compared.passages()[1:], compared.notices))]
     for name, result in compared.results.items():
         text = f"{_headline(result.model)} {result.in_words()}"
-        parts: list[Part | Picture] = [text, figures.confusion(result)]
+        parts: list[Passage | Picture] = [text, figures.confusion(result)]
         if (rows := data.for_result(result)) is not None:
             parts.append(figures.overview(result, rows, held_out))
         found.append(Section(f"Model: {name}", parts))
     return found
 
 
-def extra(one: Extra, said: Sequence[str]) -> Section:
+def extra(one: Extra, said: Sequence[Notice]) -> Section:
     """`said` holds the notices that the report has already given."""
     title = next((title for kind, title in _EXTRA_TITLES.items() if isinstance(one, kind)), None)
     if title is None:
@@ -198,7 +197,7 @@ def extra(one: Extra, said: Sequence[str]) -> Section:
         )
     if isinstance(one, Scores) and not one.cross_validated:
         title = f"Scores: {one.method}"
-    parts = _without(one.summary_parts(), said)
+    parts = _without(one.passages(), said)
     if isinstance(one, PermutationTest):
         parts.append(figures.of_permutations(one))
     return Section(title, parts)

@@ -1,1 +1,0 @@
-"""Canonical analysis, classical tests and stepwise selection."""

@@ -1,0 +1,63 @@
+"""The test rows that `--test` and `--test-where` choose."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from gaussfold.cli.flags import Testing
+from gaussfold.cli.source import Source, table_from
+from gaussfold.messages import DataError, Notice
+from gaussfold.tables.reader import TableReader
+from gaussfold.tables.where import Where
+
+
+def table_for(flags: Testing, training_file: str, training: TableReader) -> TableReader:
+    """One file is opened once, because it may be standard input."""
+    if flags.test is None or flags.test == training_file:
+        return training
+    return table_from(flags.test, flags)
+
+
+def source_for(
+    table: TableReader,
+    training: Source,
+    flags: Testing,
+    ids: Sequence[str] | None = None,
+    needs_all_rows: str | None = None,
+) -> Source:
+    """The test rows, coded with the training rows' levels and cuts."""
+    where, notices = flags.test_where or flags.where, []
+    if flags.test_where is None and where is not None and not _any_row_meets(table, where):
+        message = (
+            f"No row of {table.name} meets --where, so that chose only the training rows and all "
+            "test rows are scored; --test-where chooses among them."
+        )
+        where, notices = None, [Notice("test_not_filtered", message)]
+    weights, groups = (
+        name if name is not None and table.names.candidates(name) else None
+        for name in (flags.weights, flags.groups)
+    )
+    rows = replace(flags, where=where, split=None, weights=weights)
+    try:
+        source = Source(
+            table, training.design, rows, groups=groups, ids=ids, needs_all_rows=needs_all_rows
+        )
+    except DataError as error:
+        raise DataError("In the test table: " + error.message) from None
+    for notice in notices:
+        source.dataset.note(notice)
+    return source
+
+
+def _any_row_meets(table: TableReader, text: str) -> bool:
+    try:
+        where = Where(text, table.names)
+    except DataError:  # The training table took the condition, so this one lacks its columns.
+        return False
+    return any(where.keeps(frame).any() for frame in table.batches(where.columns))
+
+
+def overlaps(test: Source, training: Source) -> bool:
+    """Whether the model has seen some of the test rows, as far as the files' names show."""
+    files = [{path.resolve() for path in one.dataset.table.paths} for one in (test, training)]
+    both = " AND ".join(f"({one.where})" for one in (test, training) if one.where is not None)
+    return bool(files[0] & files[1]) and (not both or _any_row_meets(test.dataset.table, both))

@@ -1,0 +1,1 @@
+"""What differs between array libraries: indexing, kernels, factorisations and threads."""

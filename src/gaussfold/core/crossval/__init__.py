@@ -1,0 +1,1 @@
+"""Exact held-out scores from moments: k-fold, leave-one-out and shuffles."""

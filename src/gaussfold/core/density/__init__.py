@@ -1,0 +1,1 @@
+"""From rows to distances, log densities and posteriors."""

@@ -1,0 +1,142 @@
+"""Covariances in the three forms that models need, each factored once.
+
+A covariance has G groups: one if the classes share it, else K. Vectors are columns, (..., p, m).
+Dropped features have zero precision.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+from gaussfold.core.array.backend import Array, identity, namespace
+from gaussfold.core.array.kernels import column_dots, lower_product
+from gaussfold.core.array.linalg import diagonal, invert_lower, log_determinant, sure_cholesky
+from gaussfold.core.moments.scatter import FactorScatter
+
+
+@dataclass(frozen=True)
+class Dense:
+    whitener: Array  # (..., G, p, p), lower triangular
+
+    @cached_property
+    def log_det(self) -> Array:
+        return log_determinant(self.whitener)
+
+    @property
+    def groups(self) -> int:
+        return int(self.whitener.shape[-3])
+
+    @property
+    def kept(self) -> Array:
+        return diagonal(self.whitener[..., 0, :, :]) > 0
+
+    def whiten(self, V: Array, group: int = 0) -> Array:
+        """Vectors whose squared lengths are the Mahalanobis distances of V's."""
+        return lower_product(self.whitener[..., group, :, :], V)
+
+    def solve(self, V: Array, group: int = 0) -> Array:
+        """Σ⁻¹V."""
+        return self.whitener[..., group, :, :].mT @ self.whiten(V, group)
+
+    def lengths_by_class(self, rows: Array) -> Array:
+        """The squared length of one row per class, (..., K, p), under that class's covariance."""
+        Z = self.whitener @ rows[..., None]
+        return column_dots(Z, Z)[..., 0]
+
+
+@dataclass(frozen=True)
+class Diagonal:
+    precision: Array  # (..., G, p)
+
+    @cached_property
+    def log_det(self) -> Array:
+        xp = namespace(self.precision)
+        return -xp.sum(xp.log(xp.where(self.precision > 0, self.precision, 1.0)), axis=-1)
+
+    @property
+    def groups(self) -> int:
+        return int(self.precision.shape[-2])
+
+    @property
+    def kept(self) -> Array:
+        return self.precision[..., 0, :] > 0
+
+    def whiten(self, V: Array, group: int = 0) -> Array:
+        return V * namespace(V).sqrt(self.precision[..., group, :, None])
+
+    def solve(self, V: Array, group: int = 0) -> Array:
+        return V * self.precision[..., group, :, None]
+
+    def lengths_by_class(self, rows: Array) -> Array:
+        return namespace(rows).sum(rows * rows * self.precision, axis=-1)
+
+
+@dataclass(frozen=True)
+class LowRank:
+    """Σ = D + Fᵀ·diag(loading²)·F for a factor F of r rows, through Woodbury's r × r identity."""
+
+    base: Diagonal
+    factor: FactorScatter
+    loading: Array  # (..., G, r)
+    reach: Array  # (..., G, p): D⁻¹ on the columns that F bears on, and 0 on the others
+    inner: Array  # (..., G, r, r): the whitener of I + L·F·D⁻¹·Fᵀ·L
+
+    @classmethod
+    def of(
+        cls,
+        base: Diagonal,
+        factor: FactorScatter,
+        loading: Array,
+        reach: Array,
+        gram: Array | None = None,
+    ) -> "LowRank":
+        """`gram` is F·diag(reach)·Fᵀ for each group, if that is already known."""
+        xp = namespace(reach)
+        if gram is None:
+            gram = xp.stack(
+                [factor.gram(reach[..., g, :]) for g in range(reach.shape[-2])], axis=-3
+            )
+        core = gram * loading[..., :, None] * loading[..., None, :]
+        inner = invert_lower(sure_cholesky(core + identity(core.shape[-1], core)))
+        return cls(base, factor, loading, reach, inner)
+
+    @cached_property
+    def log_det(self) -> Array:
+        return self.base.log_det + log_determinant(self.inner)
+
+    @property
+    def groups(self) -> int:
+        return int(self.inner.shape[-3])
+
+    @property
+    def kept(self) -> Array:
+        return self.base.kept
+
+    def _split(self, V: Array, group: int) -> tuple[Array, Array]:
+        """V as a residual plus the factor's part, whose coefficients come second."""
+        loading, inner = self.loading[..., group, :, None], self.inner[..., group, :, :]
+        reach = self.reach[..., group, :, None]
+        coefficients = inner.mT @ (inner @ (loading * (self.factor.rows @ (reach * V))))
+        explained = self.factor.rows.mT @ (loading * coefficients)
+        return V - namespace(V).where(reach > 0, explained, 0.0), coefficients
+
+    def whiten(self, V: Array, group: int = 0) -> Array:
+        # A sum of squares in p + r terms; Woodbury's difference of two would cancel.
+        residual, coefficients = self._split(V, group)
+        return namespace(V).concat([self.base.whiten(residual, group), coefficients], axis=-2)
+
+    def solve(self, V: Array, group: int = 0) -> Array:
+        return self.base.solve(self._split(V, group)[0], group)
+
+    def lengths_by_class(self, rows: Array) -> Array:
+        """An upper bound, which is all that callers need."""
+        return self.base.lengths_by_class(rows)
+
+
+Covariance: TypeAlias = Dense | Diagonal | LowRank
+
+
+def squared_lengths(covariance: Covariance, V: Array, group: int = 0) -> Array:
+    """The squared Mahalanobis length of each column of V."""
+    Z = covariance.whiten(V, group)
+    return column_dots(Z, Z)

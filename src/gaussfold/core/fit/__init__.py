@@ -1,0 +1,1 @@
+"""From moments to Gaussians, with the repairs that awkward data needs."""

@@ -1,0 +1,104 @@
+"""A fitted model's parameters written out in full: covariances, boundaries and random draws.
+
+Everything here covers all p features, whichever ones the model dropped.
+"""
+
+import numpy as np
+
+from gaussfold.core.array.backend import (
+    Array,
+    Host,
+    any_true,
+    identity,
+    namespace,
+    put,
+    to_host,
+    zeros,
+)
+from gaussfold.core.array.kernels import column_dots
+from gaussfold.core.array.linalg import with_diagonal
+from gaussfold.core.density.gaussians import Gaussians
+from gaussfold.core.fit.solve import (
+    Solution,
+    blended_matrices,
+    blended_variances,
+    factor_loading,
+    separator_variance,
+)
+from gaussfold.core.moments.moments import Moments
+
+
+def on_all_columns(values: Array, gaussians: Gaussians, p: int) -> Array:
+    """Spread a last axis that covers the model's columns over all p, with zeros between."""
+    if gaussians.columns is None:
+        return values
+    out = zeros((*values.shape[:-1], p), values)
+    put(out, gaussians.columns, values)
+    return out
+
+
+def _separator_variances(solution: Solution, p: int) -> Array:
+    variance = separator_variance(solution.diagnosis.contrast_scatter, solution.counts)
+    return on_all_columns(variance, solution.gaussians, p)[..., None, :]
+
+
+def variances(moments: Moments, solution: Solution) -> Array:
+    """(G, p)."""
+    p = moments.mean.shape[-1]
+    return blended_variances(moments, solution.blend) + _separator_variances(solution, p)
+
+
+def covariances(moments: Moments, solution: Solution) -> Array:
+    """(G, p, p)."""
+    p = moments.mean.shape[-1]
+    if moments.form.diagonal:
+        return variances(moments, solution)[..., None] * identity(p, moments.mean)
+    matrices = blended_matrices(moments, solution.blend, solution.shrinkage)
+    if any_true(solution.diagnosis.separator):
+        return with_diagonal(matrices, _separator_variances(solution, p))
+    return matrices
+
+
+def log_odds(gaussians: Gaussians, first: int, second: int) -> tuple[Array | None, Array, Array]:
+    """(A, a, b) with log P(second | x) / P(first | x) = xᵀAx + aᵀx + b; A is None if linear."""
+    xp = namespace(gaussians.mean)
+    covariance = gaussians.covariance
+    prior_odds = gaussians.log_prior[second] - gaussians.log_prior[first]
+    if gaussians.shared:
+        linear = gaussians.linear(gaussians.around(first))
+        a = linear.coef[second, :]
+        return None, a, prior_odds + linear.intercept[second] - xp.sum(a * linear.centre)
+
+    def terms(k: int) -> tuple[Array, Array, Array]:
+        mean = gaussians.mean[k, :, None]
+        slope = covariance.solve(mean, k)
+        curve = covariance.solve(identity(mean.shape[0], mean), k)
+        return -curve / 2, slope[:, 0], -(column_dots(slope, mean)[0] + covariance.log_det[k]) / 2
+
+    A, a, b = (two - one for one, two in zip(terms(first), terms(second), strict=True))
+    return A, a, b + prior_odds
+
+
+def draw(moments: Moments, solution: Solution, codes: Host, random: np.random.Generator) -> Host:
+    """One row from class `codes[i]` for each i."""
+    p = moments.mean.shape[-1]
+    rows = to_host(moments.mean)[codes]
+    spread = to_host(variances(moments, solution))
+    as_matrices = not (moments.form.diagonal or moments.scatter.factor)
+    matrices = to_host(covariances(moments, solution)) if as_matrices else None
+    for k in np.unique(codes).tolist():
+        group, members = 0 if moments.form.pooled else k, np.flatnonzero(codes == k)
+        noise = random.standard_normal((len(members), p))
+        scale = np.sqrt(spread[group])
+        if matrices is not None:
+            # The symmetric root of the correlations exists for dropped columns too, and is unique.
+            unit = np.where(scale > 0, scale, 1.0)
+            values, vectors = np.linalg.eigh(matrices[group] / unit / unit[:, None])
+            noise = noise @ ((vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T)
+        elif factor := moments.scatter.factor:
+            loading = to_host(factor_loading(factor, solution.blend, solution.shrinkage))
+            common = random.standard_normal((len(members), loading.shape[1])) * loading[group]
+            rows[members] += common @ to_host(factor.rows)
+            noise *= np.sqrt(to_host(solution.shrinkage))
+        rows[members] += noise * scale
+    return rows

@@ -1,0 +1,215 @@
+"""From moments to Gaussians: the one fitting path of every model."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gaussfold.core.array.backend import (
+    Array,
+    Host,
+    any_true,
+    identity,
+    namespace,
+    place,
+    reciprocal,
+    rows_where,
+)
+from gaussfold.core.array.linalg import whitener_of
+from gaussfold.core.array.threads import unthreaded
+from gaussfold.core.density.covariance import Covariance, Dense, Diagonal, LowRank
+from gaussfold.core.density.gaussians import Gaussians
+from gaussfold.core.fit.canonical_axes import reduce_rank
+from gaussfold.core.fit.count_rules import (
+    Blend,
+    Counts,
+    blend,
+    count,
+    fixed_shrinkage,
+    log_priors,
+    oas,
+)
+from gaussfold.core.fit.diagnosis import (
+    Diagnosis,
+    Spreads,
+    diagnose,
+    judges_rank,
+    number_of,
+    spreads_of,
+)
+from gaussfold.core.fit.repairs import (
+    Repairs,
+    column_repairs,
+    count_repairs,
+    refuse_if_strict,
+    refuse_too_few_rows,
+    refuse_unusable,
+)
+from gaussfold.core.fit.settings import Settings
+from gaussfold.core.moments.moments import Moments
+from gaussfold.core.moments.scatter import FactorScatter
+
+_LARGEST_JUDGED = 2048  # columns of a wide factor that are worth a dense look at their rank
+
+
+@dataclass(frozen=True)
+class Solution:
+    """A fitted model with its working. Arrays cover `gaussians.columns`, if that is set."""
+
+    gaussians: Gaussians
+    full_rank: Gaussians  # before any reduction of rank
+    moments: Moments
+    counts: Counts
+    diagnosis: Diagnosis
+    blend: Blend
+    shrinkage: Array  # (..., 1)
+    repairs: Repairs
+
+
+def solve(moments: Moments, settings: Settings) -> Solution:
+    with np.errstate(all="ignore"), unthreaded(moments.mean):
+        return _solve(moments, settings)
+
+
+def _solve(moments: Moments, settings: Settings) -> Solution:
+    counts = count(moments.rows, moments.weight)
+    spreads = spreads_of(moments)
+    refuse_unusable(counts, spreads, moments.mean, settings)
+
+    columns = _columns_to_judge(moments, spreads, counts, settings)
+    repairs = Repairs()
+    if columns is not None:
+        repairs = Repairs(constant=settings.names.flagged(spreads.constant))
+        moments, settings = (
+            moments.select_columns(columns).written_out(),
+            settings.on_columns(columns),
+        )
+        spreads = spreads_of(moments)
+
+    diagnosis = diagnose(moments, spreads, counts, settings)
+    if moments.scatter.factor and not (settings.shrinks or settings.repairs_few_rows):
+        diagnosis = replace(
+            diagnosis, rank_judged=namespace(counts.dof).zeros_like(diagnosis.rank_judged)
+        )
+    refuse_too_few_rows(counts, diagnosis, settings)
+    p = number_of(diagnosis.kept)
+    recipe = blend(counts, p, diagnosis.deficient, diagnosis.entangled, settings)
+
+    shrinkage, gram = recipe.auto_share + fixed_shrinkage(settings), None
+    if any_true(recipe.auto_share > 0):
+        squares, gram = _squared_correlations(moments, spreads, diagnosis.regular)
+        shrinkage = recipe.auto_share * oas(squares, number_of(diagnosis.regular), counts.dof)
+    repairs |= column_repairs(diagnosis, spreads, settings.names)
+    repairs |= count_repairs(counts, recipe, shrinkage, diagnosis.entangled, settings)
+    refuse_if_strict(repairs, settings)
+
+    covariance = _covariance(moments, counts, diagnosis, recipe, shrinkage, gram)
+    priors = None if settings.priors is None else place(settings.priors, moments.mean)
+    log_prior = log_priors(moments.weight, counts.present, priors)
+    full_rank = gaussians = Gaussians(
+        counts.present, log_prior, moments.mean, moments.mean_low, covariance, columns
+    )
+    if reduces_rank(settings, moments):
+        gaussians = reduce_rank(full_rank, settings.rank or 0)
+    return Solution(gaussians, full_rank, moments, counts, diagnosis, recipe, shrinkage, repairs)
+
+
+def reduces_rank(settings: Settings, moments: Moments) -> bool:
+    K, p = moments.mean.shape[-2:]
+    return settings.rank is not None and settings.rank < min(K - 1, p)
+
+
+def _columns_to_judge(
+    moments: Moments, spreads: Spreads, counts: Counts, settings: Settings
+) -> Host | None:
+    """The varying columns of a factor, if they are few enough for the rules on rank to apply."""
+    factor = moments.scatter.factor
+    if not (factor and any_true(judges_rank(counts, number_of(~spreads.constant), settings))):
+        return None
+    varying = rows_where(~spreads.constant)
+    varying[0] = True  # an array needs a column, even if nothing varies
+    columns = np.flatnonzero(varying)
+    return columns if len(columns) <= max(_LARGEST_JUDGED, len(factor.owner)) else None
+
+
+def _squared_correlations(
+    moments: Moments, spreads: Spreads, regular: Array
+) -> tuple[Array, Array | None]:
+    """tr(R²) of the pooled within-class correlations R, and a factor's Gram matrix of R."""
+    xp = namespace(moments.mean)
+    precision = reciprocal(spreads.within, regular)
+    if factor := moments.scatter.factor:
+        gram = factor.gram(precision)
+        return xp.sum(gram * gram, axis=(-2, -1))[..., None], gram
+    squares = moments.pooled_scatter[..., 0, :, :] * xp.sqrt(precision)[..., None, :]
+    squares *= squares
+    return xp.sum(precision[..., None, :] @ squares, axis=-1), None
+
+
+def separator_variance(contrast_scatter: Array, counts: Counts) -> Array:
+    """A separator's total variance / n."""
+    return contrast_scatter * counts.scale / ((counts.total - 1) * counts.total)
+
+
+def blended_variances(moments: Moments, recipe: Blend) -> Array:
+    """The diagonal of each covariance, which shrinkage leaves alone. (..., G, p)."""
+    pooled = namespace(moments.mean).sum(moments.spread, axis=-2, keepdims=True)
+    return recipe.own[..., None] * moments.spread + recipe.pooled[..., None] * pooled
+
+
+def blended_matrices(moments: Moments, recipe: Blend, shrinkage: Array) -> Array:
+    """Each covariance as a dense matrix, (..., G, p, p)."""
+    xp = namespace(moments.mean)
+    matrix = recipe.pooled[..., None, None] * moments.pooled_scatter
+    if not moments.form.pooled:
+        matrix += recipe.own[..., None, None] * moments.scatter.values
+    if any_true(shrinkage > 0):
+        off_diagonal = (1 - shrinkage)[..., None, None]
+        matrix *= xp.where(identity(matrix.shape[-1], matrix) > 0, 1.0, off_diagonal)
+    return matrix
+
+
+def factor_loading(factor: FactorScatter, recipe: Blend, shrinkage: Array) -> Array:
+    """What each row of a factor is multiplied by in each covariance, (..., G, r)."""
+    weight = recipe.own[..., None] * factor.membership() + recipe.pooled[..., None]
+    return namespace(weight).sqrt((1 - shrinkage[..., None]) * weight)
+
+
+def _covariance(
+    moments: Moments,
+    counts: Counts,
+    diagnosis: Diagnosis,
+    recipe: Blend,
+    shrinkage: Array,
+    gram: Array | None,
+) -> Covariance:
+    xp = namespace(moments.mean)
+    regular = diagnosis.regular[..., None, :]
+    separators = None
+    if any_true(diagnosis.separator):
+        variance = separator_variance(diagnosis.contrast_scatter, counts)
+        separators = reciprocal(variance, diagnosis.separator & (variance > 0))[..., None, :]
+
+    if (factor := moments.scatter.factor) or moments.form.diagonal:
+        reach = reciprocal(blended_variances(moments, recipe) * shrinkage[..., None], regular)
+        base = Diagonal(reach if separators is None else reach + separators)
+        if not factor:
+            return base
+        if gram is not None and moments.form.pooled:
+            gram = (gram / (recipe.pooled * shrinkage)[..., None])[..., None, :, :]
+        else:
+            gram = None
+        loading = factor_loading(factor, recipe, shrinkage)
+        return LowRank.of(base, factor, loading, reach, gram)
+
+    unshrunk = not any_true(shrinkage > 0)
+    if unshrunk and moments.form.pooled and diagnosis.pooled_whitener is not None:
+        whitener = diagnosis.pooled_whitener * (recipe.pooled**-0.5)[..., None, None]
+    elif unshrunk and diagnosis.class_whiteners is not None and not any_true(recipe.pooled > 0):
+        whitener = diagnosis.class_whiteners * (recipe.own**-0.5)[..., None, None]
+    else:
+        whitener = whitener_of(blended_matrices(moments, recipe, shrinkage), regular)
+    if separators is not None:
+        contrasts = diagnosis.contrasts
+        contrasts = identity(whitener.shape[-1], whitener) if contrasts is None else contrasts
+        whitener += xp.sqrt(separators)[..., None] * contrasts[..., None, :, :]
+    return Dense(whitener)

@@ -1,0 +1,1 @@
+"""From rows to per-class moments, which add and subtract."""

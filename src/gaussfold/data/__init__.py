@@ -1,0 +1,1 @@
+"""Features, labels, weights and groups, checked once into a `Dataset`."""

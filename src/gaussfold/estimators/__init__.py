@@ -1,1 +1,0 @@
-"""scikit-learn classes: they validate, encode labels and call the core."""

@@ -1,1 +1,0 @@
-"""Cross-validation, scores, permutations, tuning and decoding."""

@@ -1,0 +1,1 @@
+"""What every fitted model can do: score rows, describe itself and write itself as a record."""

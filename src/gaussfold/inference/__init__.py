@@ -1,0 +1,1 @@
+"""Permutation tests, comparisons, calibration and the classical tests."""

@@ -1,0 +1,122 @@
+"""Box's M test that the classes have one covariance."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from gaussfold.core.array.backend import Host, to_host
+from gaussfold.core.array.linalg import log_determinant
+from gaussfold.core.density.tails import chi2_tail, f_tail
+from gaussfold.data.dataset import dataset_of
+from gaussfold.data.features import first_features
+from gaussfold.data.partitions import DaskPartitions, is_partitioned, statistics_of_partitions
+from gaussfold.messages import DataError, Notice, Passage, Summarised, Table, mention, warn, whole
+from gaussfold.models.gaussian.estimated import Fitted
+from gaussfold.models.gaussian.options import Options
+from gaussfold.models.gaussian.statistics import statistics_of
+
+
+@dataclass(frozen=True, repr=False)
+class BoxM(Summarised):
+    statistic: float
+    chi2: float
+    df: int
+    p_value: float
+    """From the χ² approximation."""
+    f: float
+    """The F approximation that SPSS prints, on `df` and `df2` degrees of freedom."""
+    df2: float
+    classes: Host
+    log_determinants: Host
+    """(K + 1,): of each class's covariance, then of the pooled one."""
+    notices: list[Notice]
+
+    def table(self) -> Table:
+        header = ["test", "M", "χ²", "df", "p", "F", "df2", "p of F"]
+        f_p = float(f_tail(self.df, self.df2, self.f))
+        row = [
+            "Box's M",
+            self.statistic,
+            self.chi2,
+            self.df,
+            self.p_value,
+            self.f,
+            whole(self.df2),
+            f_p,
+        ]
+        return Table("Test of equal covariances", header, [row])
+
+    def to_frame(self, library: str = "polars") -> Any:
+        return self.table().to_frame(library)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            name: getattr(self, name) for name in ("statistic", "chi2", "df", "p_value", "f", "df2")
+        }
+
+    def passages(self) -> list[Passage]:
+        columns = {
+            "class": [*map(str, self.classes.tolist()), "(pooled)"],
+            "log determinant": self.log_determinants,
+        }
+        advice = (
+            "Box's M also rejects for data that are not normal, "
+            "and for trivial differences in large "
+            "samples. To choose between LDA and QDA, compare their cross-validated scores."
+        )
+        return [
+            self.table(),
+            Table.by_columns("Covariances", columns),
+            *self.notices,
+            advice,
+        ]
+
+
+def box_m(X: Any, y: Any, sample_weight: Any = None) -> BoxM:
+    """Test whether the classes' covariances are equal, as LDA assumes."""
+    options = Options(pooling=0.0, shrinkage=0.0)
+    if is_partitioned(X):
+        tally = statistics_of_partitions(DaskPartitions(X, y, sample_weight), options)
+    else:
+        tally = statistics_of(dataset_of(first_features(X, None), y, sample_weight), options.form)[
+            0
+        ]
+    fitted = Fitted(tally, replace(options, shrinkage=None))
+    solution = fitted.solution
+    diagnosis, present = solution.diagnosis, to_host(solution.counts.present)
+    singular = to_host(diagnosis.deficient) & present
+    if singular.any() or diagnosis.class_whiteners is None or to_host(diagnosis.separator).any():
+        which = tally.classes[singular if singular.any() else present].tolist()
+        raise DataError(
+            "Box's M is undefined: the covariance of class "
+            + mention.classes(which)
+            + " is singular. Each class needs more rows than features, and every feature must "
+            "vary in it. Use fewer features."
+        )
+    notices = [n for n in fitted.notices if n.code not in ("few_rows", "small_class")]
+    warn(notices)
+
+    p, K = int(to_host(diagnosis.regular).sum()), int(present.sum())
+    dofs = to_host(solution.counts.size)[present] - 1
+    dofs = np.append(dofs, dofs.sum())
+    whiteners = (diagnosis.class_whiteners, diagnosis.pooled_whitener)
+    logs = np.concatenate([to_host(log_determinant(whitener)) for whitener in whiteners])[
+        np.append(present, True)
+    ]
+    logs += p * np.log(float(to_host(solution.counts.scale)[0]) / dofs)
+    signs = np.append(np.ones(K), -1)
+    M = max(float(-(signs * dofs) @ logs), 0.0)
+    c1 = float(signs @ (1 / dofs)) * (2 * p * p + 3 * p - 1) / (6 * (p + 1) * (K - 1))
+    c2 = float(signs @ dofs**-2.0) * (p - 1) * (p + 2) / (6 * (K - 1))
+    df = p * (p + 1) * (K - 1) // 2
+    df2 = (df + 2) / max(abs(c2 - c1**2), 1e-300)
+    if c2 > c1**2:
+        f = M * (1 - c1 - df / df2) / df
+    else:
+        b = df2 / (1 - c1 + 2 / df2)
+        f = df2 * M / (df * (b - M)) if b > M else np.inf
+    chi2 = M * (1 - c1)
+    return BoxM(
+        M, chi2, df, float(chi2_tail(df, chi2)), f, df2, tally.classes[present], logs, notices
+    )

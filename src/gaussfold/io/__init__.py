@@ -1,1 +1,0 @@
-"""Tables, formulas and model files."""

@@ -1,0 +1,1 @@
+"""The estimators. `classifier` has what they share, and `gaussfold.registry` lists them."""

@@ -1,0 +1,1 @@
+"""What all models of one Gaussian to a class have in common."""

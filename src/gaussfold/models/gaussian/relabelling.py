@@ -1,0 +1,132 @@
+"""One cross-validated score for each labelling of the same rows, by the quickest exact route."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from gaussfold.core.array.backend import (
+    Array,
+    Host,
+    batch_size,
+    block_length,
+    namespace,
+    put,
+    rows_where,
+    slices,
+    take,
+    take_rows,
+    zeros,
+)
+from gaussfold.core.crossval.permuted_lda import PermutedLDA
+from gaussfold.core.fit.repairs import Repairs
+from gaussfold.core.fit.settings import Settings
+from gaussfold.core.moments.sample import Sample
+from gaussfold.models.gaussian.shortcut import HeldOut, batch_held_out
+from gaussfold.validation.metrics import Metric
+from gaussfold.validation.splits import Plan, numbered
+
+
+@dataclass(frozen=True)
+class Judge:
+    """How a labelling is cross-validated and scored."""
+
+    settings: Settings
+    refit_priors: bool
+    metric: Metric
+    costs: Host | None
+    weights: Host | None = None
+    tests: Array | None = None  # see `batch_held_out`
+
+    def of(self, held: HeldOut, codes: Host) -> Array:
+        rows = np.flatnonzero((codes >= 0) & (held.times > 0))
+        scores = held.scores if len(rows) == len(codes) else take(held.scores, rows)
+        return self.metric(
+            scores, codes[rows], self.costs, None if self.weights is None else self.weights[rows]
+        )
+
+    def __call__(self, sample: Sample, plan: Plan) -> tuple[Array, Repairs]:
+        held = batch_held_out(sample, plan, self.settings, self.refit_priors, self.tests)
+        return self.of(held, sample.codes), held.repairs
+
+
+@dataclass(frozen=True)
+class Relabeller:
+    """`plan` is the same for all labellings, or a function of the labels."""
+
+    sample: Sample
+    plan: Plan | Callable[[Host], Plan]
+    judge: Judge
+
+    @cached_property
+    def closed_form(self) -> PermutedLDA | None:
+        plan, judge = self.plan, self.judge
+        if (
+            judge.tests is not None
+            or not isinstance(plan, Plan)
+            or not plan.tests_each_once(self.sample.codes)
+        ):
+            return None
+        return PermutedLDA.of(self.sample, plan.folds, judge.settings, judge.refit_priors)
+
+    @property
+    def step(self) -> int:
+        """How many labellings to take at once."""
+        X, K = self.sample.X, self.sample.n_classes
+        n, p = X.shape[-2:]
+        if self.closed_form is not None:
+            return block_length(X, n * K * batch_size(X, 2) // 4 if X.ndim > 2 else 2 * n * K)
+        return block_length(X, max(n * max(p, 4 * K), self.judge.settings.form.size(K, p)) // 4)
+
+    def __call__(self, codes: Host) -> Array:
+        """The scores (..., B) of labellings (B, n)."""
+        if self.closed_form is None:
+            return self._in_general(self.sample, codes)
+        scores, unsafe = self.closed_form(codes)
+        values = self.judge.metric(scores, codes[:, self.closed_form.rows], self.judge.costs, None)
+        if len(again := np.flatnonzero(rows_where(unsafe))):
+            if values.ndim == 1:
+                put(values, again, self._in_general(self.sample, codes[again]))
+            else:  # only the members that need it, so that one outlier does not slow the batch
+                members = np.flatnonzero(rows_where(unsafe.mT))
+                sample = replace(self.sample, X=take(self.sample.X, members, -3))
+                redone = namespace(values).asarray(take(values, again).mT, copy=True)
+                put(redone, members, self._in_general(sample, codes[again]).mT)
+                put(values, again, redone.mT)
+        return values
+
+    def _in_general(self, sample: Sample, codes: Host) -> Array:
+        """Labellings with equal counts per fold and class are one batch: the rows move instead."""
+        X, xp = sample.X, namespace(sample.X)
+        tests = () if self.judge.tests is None else self.judge.tests.shape[1:2]
+        out = zeros((*X.shape[:-2], *tests, len(codes)), X)
+        plans = [
+            self.plan if isinstance(self.plan, Plan) else self.plan(labels) for labels in codes
+        ]
+        if X.ndim > 2 or not all(plan.tests_each_once(sample.codes) for plan in plans):
+            for number, (labels, plan) in enumerate(zip(codes, plans, strict=True)):
+                out[..., number] = self.judge(replace(sample, codes=labels), plan)[0]
+            return out
+        usable = np.flatnonzero(sample.codes >= 0)
+        cells = codes[:, usable]
+        if plans[0].folds is not None:
+            folds = np.array([plan.numbers for plan in plans], dtype=np.intp)[:, usable]
+            cells = folds * sample.n_classes + cells
+        orders = usable[np.argsort(cells, axis=1, kind="stable")]
+        alike = defaultdict(list)
+        for number, key in enumerate(np.sort(cells, axis=1, kind="stable")):
+            alike[key.tobytes()].append(number)
+        for members in map(np.array, alike.values()):
+            first, order = plans[members[0]], orders[members[0]]
+            plan = first if first.numbers is None else numbered(first.name, first.numbers[order])
+            for some in slices(len(members), block_length(X, len(usable) * X.shape[-1] // 4)):
+                rows = take_rows(X, orders[members[some]].ravel())
+                moved = Sample(
+                    xp.reshape(rows, (-1, len(usable), X.shape[-1])),
+                    codes[members[0], order],
+                    sample.n_classes,
+                )
+                put(out, members[some], self.judge(moved, plan)[0])
+        return out

@@ -1,0 +1,178 @@
+"""Everything that a model keeps from its training rows. Tallies of separate parts merge exactly."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gaussfold.core.array.backend import Host, Index, place
+from gaussfold.core.fit.far_rows import FarRows, find_far_rows
+from gaussfold.core.moments.accumulate import NotFiniteError, accumulate
+from gaussfold.core.moments.categories import count_levels
+from gaussfold.core.moments.combine import merge
+from gaussfold.core.moments.moments import Moments
+from gaussfold.core.moments.scatter import Form
+from gaussfold.data.dataset import Dataset, Omissions, refuse_large_model
+from gaussfold.data.features import Schema
+from gaussfold.data.labels import positions_in, refuse_measurements, union
+from gaussfold.messages import DataError, Message, Notice, counted, listing, mention
+from gaussfold.messages.message import Mention
+
+
+@dataclass(frozen=True)
+class LevelCounts:
+    """The weight of each class at each level of a categorical column."""
+
+    levels: Host  # (L,), sorted
+    table: Host  # (K, L)
+
+    def widened(self, class_positions: Host, n_classes: int, levels: Host) -> "LevelCounts":
+        table = np.zeros((n_classes, len(levels)))
+        table[np.ix_(class_positions, positions_in(levels, self.levels))] = self.table
+        return LevelCounts(levels, table)
+
+
+@dataclass(frozen=True)
+class Statistics:
+    schema: Schema
+    classes: Host
+    moments: Moments
+    categories: tuple[LevelCounts, ...]
+    omissions: Omissions
+    far: FarRows | None = None
+
+    def with_moments(self, change: Callable[[Moments], Moments]) -> "Statistics":
+        far = self.far and replace(self.far, others=change(self.far.others))
+        return replace(self, moments=change(self.moments), far=far)
+
+    def among(self, classes: Host) -> "Statistics":
+        """The same tally in a longer list of classes."""
+        if classes is self.classes:
+            return self
+        positions, K = positions_in(classes, self.classes), len(classes)
+        categories = tuple(c.widened(positions, K, c.levels) for c in self.categories)
+        widened = self.with_moments(lambda moments: moments.among_classes(positions, K))
+        return replace(widened, classes=classes, categories=categories)
+
+
+def statistics_with(data: Dataset, moments: Moments, rows: Index = slice(None)) -> Statistics:
+    """Complete the moments of `rows` into their tally."""
+    sample, categories = data.sample, []
+    for column in data.features.categories:
+        weights = None if sample.weights is None else sample.weights[rows]
+        levels = column.classes
+        table = count_levels(
+            column.codes[rows], len(levels), sample.codes[rows], sample.n_classes, weights
+        )
+        categories.append(LevelCounts(levels, table))
+    return Statistics(
+        data.features.schema, data.classes, moments, tuple(categories), data.omissions
+    )
+
+
+def whole_statistics(data: Dataset, moments: Moments) -> Statistics:
+    """Complete the moments of all the data."""
+    return replace(statistics_with(data, moments), far=find_far_rows(data.sample, moments))
+
+
+def statistics_of(data: Dataset, form: Form) -> tuple[Statistics, Dataset]:
+    """The tally, and the data with the rows marked that it had to leave out."""
+    refuse_large_model(data.sample, form)
+    # Rows that are already left out would not show their missing numbers in the sums.
+    if data.omissions.n_left_out or data.sample.weights is not None:
+        data = data.screened()
+    try:
+        moments = accumulate(data.sample, form)
+    except NotFiniteError:
+        data = data.screened()
+        moments = accumulate(data.sample, form)
+    return whole_statistics(data, moments), data
+
+
+def merge_statistics(a: Statistics, b: Statistics) -> Statistics:
+    if a.moments.form != b.moments.form:
+        raise DataError("These models keep different moments. Merge models of the same kind.")
+    b = _in_layout(b, a.schema)
+    b = replace(b, far=b.far and replace(b.far, first=a.omissions.n_rows + b.far.first))
+    omissions = a.omissions + b.omissions
+    if not len(a.classes) or not len(b.classes):
+        return replace(a if len(a.classes) else b, omissions=omissions)
+    classes = union(a.classes, b.classes)
+    refuse_measurements(classes)
+    a, b = a.among(classes), b.among(classes)
+    categories = []
+    for pair in zip(a.categories, b.categories, strict=True):
+        levels, same = union(pair[0].levels, pair[1].levels), np.arange(len(classes))
+        one, two = (counts.widened(same, len(classes), levels).table for counts in pair)
+        categories.append(LevelCounts(levels, one + two))
+    b = b.with_moments(lambda moments: moments.mapped(lambda array: place(array, a.moments.mean)))
+    moments = merge(a.moments, b.moments)
+    return Statistics(
+        a.schema, classes, moments, tuple(categories), omissions, _far_in_either(a, b)
+    )
+
+
+def _far_in_either(a: Statistics, b: Statistics) -> FarRows | None:
+    if not (found := [tally.far for tally in (a, b) if tally.far]):
+        return None
+    others = merge(*(tally.far.others if tally.far else tally.moments for tally in (a, b)))
+    return FarRows(found[0].first, sum(far.count for far in found), others)
+
+
+def _in_layout(tally: Statistics, schema: Schema) -> Statistics:
+    """Put a tally's columns in the order of `schema`, matching them by name."""
+    own = tally.schema
+    if own == schema or (
+        None in (own.names, schema.names) and replace(own, names=schema.names) == schema
+    ):
+        return replace(tally, schema=schema)
+    if own.names and schema.names and set(own.names) == set(schema.names):
+        source = positions_in(np.array(own.names), np.array(schema.names))
+        numeric = positions_in(own.numeric, source[schema.numeric])
+        categorical = [source[position] for position in schema.categorical]
+        if (numeric >= 0).all() and set(categorical) == set(own.categorical):
+            if len(numeric):
+                tally = tally.with_moments(lambda moments: moments.select_columns(numeric))
+            categories = tuple(tally.categories[own.categorical.index(at)] for at in categorical)
+            omissions = replace(tally.omissions, per_column=tally.omissions.per_column[source])
+            return replace(tally, schema=schema, categories=categories, omissions=omissions)
+    theirs, ours = (listing(map(one.name, range(one.n_features))) for one in (own, schema))
+    raise DataError(f"One part has the columns {ours}, and the other {theirs}. They must agree.")
+
+
+def omission_notices(
+    omissions: Omissions, schema: Schema, fitting: bool, strict: bool
+) -> list[Notice]:
+    if not omissions.n_left_out:
+        return []
+    worst = np.argsort(-omissions.per_column, kind="stable")[
+        : np.count_nonzero(omissions.per_column)
+    ]
+    causes = [f"{schema.name(at)!r} ({omissions.per_column[at]:,})" for at in worst[:5].tolist()]
+    causes += [f"{len(worst) - 5:,} more columns"] * (len(worst) > 5)
+    causes += [f"the label ({omissions.n_unlabelled:,})"] * (omissions.n_unlabelled > 0)
+    cause = (
+        f"{omissions.n_left_out:,} of {counted(omissions.n_rows, 'row')} "
+        f"{'has' if omissions.n_left_out == 1 else 'have'} a missing value, in {', '.join(causes)}"
+    )
+    columns = tuple(map(schema.name, worst.tolist()))
+    if fitting and (strict or 2 * omissions.n_left_out > omissions.n_rows):
+        why = mention.option("strict") + " allows none" if strict else "that is over half of them"
+        raise DataError(
+            Message(Mention("columns", columns, cause))
+            + ", and "
+            + why
+            + ". Leave out those columns, impute them, or drop those rows."
+        )
+    what = "the fit and the scores" if fitting else "the scores"
+    return [Notice("missing", f"{cause}: left out of {what}.", columns)]
+
+
+def refuse_empty(any_rows: bool | np.bool_) -> None:
+    if not any_rows:
+        raise DataError("There are no rows to fit: there are none, or every sample weight is zero.")
+
+
+def refuse_empty_data(data: Dataset, strict: bool) -> None:
+    omission_notices(data.omissions, data.features.schema, True, strict)
+    refuse_empty((data.sample.codes >= 0).any())

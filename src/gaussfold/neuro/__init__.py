@@ -1,0 +1,1 @@
+"""Maps of cross-validated scores, over time and over space."""

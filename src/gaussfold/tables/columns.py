@@ -1,0 +1,44 @@
+"""Conversions of a typed column that give the same result in every batch."""
+
+import polars as pl
+
+from gaussfold.messages import DataError
+
+
+def is_quantity(dtype: pl.DataType) -> bool:
+    return dtype.is_numeric() or dtype in (pl.Boolean, pl.Null)
+
+
+def is_category(dtype: pl.DataType) -> bool:
+    return dtype in (pl.String, pl.Categorical, pl.Enum)
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """Labels as text, with 1 and 1.0 spelled alike and NaN missing."""
+    if column.dtype.is_float():
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0").replace("-0", "0")
+    if not (is_quantity(column.dtype) or is_category(column.dtype) or column.dtype == pl.Date):
+        raise DataError(f"Column {column.name!r} holds {column.dtype}, which cannot be labels.")
+    return column.cast(pl.String)
+
+
+def as_numbers(column: pl.Series, rows: pl.Series) -> pl.Series:
+    """Floats, or an error that names the first cell that is not a number."""
+    dtype = column.dtype
+    if dtype == pl.Float64:
+        return column
+    if is_quantity(dtype):
+        return column.cast(pl.Float64)
+    if not is_category(dtype):
+        raise DataError(f"Column {column.name!r} holds {dtype}; convert it to numbers or text.")
+    numbers = column.cast(pl.String).str.strip_chars().cast(pl.Float64, strict=False)
+    if len(at := (numbers.is_null() & column.is_not_null()).arg_true()):
+        raise DataError(
+            f"Row {rows[at[0]]:,}, column {column.name!r}: {column[at[0]][:60]!r} is not a number, "
+            "and a number is needed here."
+        )
+    return numbers
+
+
+def row_numbers(height: int, first: int = 1) -> pl.Series:
+    return pl.int_range(first, first + height, eager=True).alias("row")

@@ -1,0 +1,1 @@
+"""Splits, held-out predictions, and the scores that follow from them."""
