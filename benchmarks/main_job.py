@@ -162,7 +162,7 @@ def memory():
                 output = work().nbytes
                 worst[number] = max(worst[number], tracemalloc.get_traced_memory()[1] - output)
                 tracemalloc.stop()
-        size = 8 * model._tally.moments.form.size(*model.means_.shape)
+        size = 8 * model.options().form.size(*model.means_.shape)
         print(
             f"| {case} | {' | '.join(f'{value / 1e6:.0f} MB' for value in (size, *worst))} |",
             flush=True,

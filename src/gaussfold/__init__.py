@@ -3,13 +3,9 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from gaussfold import registry
+
 if TYPE_CHECKING:
-    from gaussfold.classifiers import LDA as LDA
-    from gaussfold.classifiers import QDA as QDA
-    from gaussfold.classifiers import RDA as RDA
-    from gaussfold.classifiers import RDACV as RDACV
-    from gaussfold.classifiers import NaiveBayes as NaiveBayes
-    from gaussfold.classifiers import Stepwise as Stepwise
     from gaussfold.formula.design import Design as Design
     from gaussfold.formula.model_frame import model_design as model_design
     from gaussfold.formula.model_frame import model_frame as model_frame
@@ -17,13 +13,19 @@ if TYPE_CHECKING:
     from gaussfold.inference.canonical import canonical as canonical
     from gaussfold.inference.comparison import compare as compare
     from gaussfold.inference.permutation import permutation_test as permutation_test
-    from gaussfold.messages.notices import DataError as DataError
-    from gaussfold.messages.notices import GaussfoldWarning as GaussfoldWarning
-    from gaussfold.messages.notices import Notice as Notice
-    from gaussfold.modelfile.save_load import load as load
-    from gaussfold.modelfile.save_load import save as save
+    from gaussfold.messages import DataError as DataError
+    from gaussfold.messages import GaussfoldWarning as GaussfoldWarning
+    from gaussfold.messages import Notice as Notice
+    from gaussfold.modelfile.loading import load as load
+    from gaussfold.modelfile.saving import save as save
+    from gaussfold.models.lda import LDA as LDA
+    from gaussfold.models.naive_bayes import NaiveBayes as NaiveBayes
+    from gaussfold.models.qda import QDA as QDA
+    from gaussfold.models.rda import RDA as RDA
+    from gaussfold.models.rdacv import RDACV as RDACV
+    from gaussfold.models.stepwise import Stepwise as Stepwise
     from gaussfold.neuro.decoding import decode as decode
-    from gaussfold.neuro.decoding import searchlight as searchlight
+    from gaussfold.neuro.searchlight import searchlight as searchlight
     from gaussfold.report import write_report as write_report
     from gaussfold.tables.reading import read_table as read_table
     from gaussfold.validation.driver import cross_validate as cross_validate
@@ -32,42 +34,36 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 # Names load on first use, so that the command line pays only for what it runs.
-_HOMES = {
-    "LDA": "classifiers",
-    "QDA": "classifiers",
-    "NaiveBayes": "classifiers",
-    "RDA": "classifiers",
-    "RDACV": "classifiers",
-    "Stepwise": "classifiers",
-    "cross_validate": "validation.driver",
-    "evaluate": "validation.driver",
-    "permutation_test": "inference.permutation",
-    "compare": "inference.comparison",
-    "decode": "neuro.decoding",
-    "searchlight": "neuro.decoding",
-    "canonical": "inference.canonical",
-    "box_m": "inference.box_m",
-    "DataError": "messages.notices",
-    "GaussfoldWarning": "messages.notices",
-    "Notice": "messages.notices",
-    "Design": "formula.design",
-    "model_design": "formula.model_frame",
-    "model_frame": "formula.model_frame",
-    "read_table": "tables.reading",
-    "write_report": "report",
-    "save": "modelfile.save_load",
-    "load": "modelfile.save_load",
+_NAMES_IN = {
+    "formula.design": ["Design"],
+    "formula.model_frame": ["model_design", "model_frame"],
+    "inference.box_m": ["box_m"],
+    "inference.canonical": ["canonical"],
+    "inference.comparison": ["compare"],
+    "inference.permutation": ["permutation_test"],
+    "messages": ["DataError", "GaussfoldWarning", "Notice"],
+    "modelfile.loading": ["load"],
+    "modelfile.saving": ["save"],
+    "neuro.decoding": ["decode"],
+    "neuro.searchlight": ["searchlight"],
+    "report": ["write_report"],
+    "tables.reading": ["read_table"],
+    "validation.driver": ["cross_validate", "evaluate"],
 }
-__all__ = [*_HOMES, "plot"]
+_HOMES = {name: module for module, names in _NAMES_IN.items() for name in names}
+__all__ = [*registry.by_kind(), *_HOMES, "plot"]
 
 
 def __getattr__(name: str) -> Any:
     if name == "plot":
         return import_module("gaussfold.plot")
-    if name not in _HOMES:
+    if name in _HOMES:
+        globals()[name] = getattr(import_module(f"gaussfold.{_HOMES[name]}"), name)
+    elif model := registry.by_kind().get(name):
+        globals()[name] = model.estimator_type()
+    else:
         raise AttributeError(f"module 'gaussfold' has no attribute {name!r}")
-    value = globals()[name] = getattr(import_module(f"gaussfold.{_HOMES[name]}"), name)
-    return value
+    return globals()[name]
 
 
 def __dir__() -> list[str]:

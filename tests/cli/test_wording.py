@@ -12,7 +12,7 @@ from support import blobs
 from terminal_support import IRIS, PENGUINS, attempt
 
 import gaussfold as gf
-from gaussfold.data import dataset
+from gaussfold.data import memory
 
 TOO_LARGE = "evaluate iris.csv Species~. --model qda"
 CASES = {
@@ -88,7 +88,7 @@ def files(tmp_path, monkeypatch):
 def said(line):
     with pytest.MonkeyPatch.context() as patch:
         if line == TOO_LARGE:
-            patch.setattr(dataset, "_WORKING_COPIES", 10**15)
+            patch.setattr(memory, "_WORKING_COPIES", 10**15)
         _, out, err = attempt(*shlex.split(line))
     return " ".join((out + err).split())
 

@@ -56,7 +56,7 @@ def declaring(shape):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        (edited("lda", version=2), "version 2 model file.*newer gaussfold"),
+        (edited("lda", version=3), "version 3 model file.*newer gaussfold"),
         (edited("lda", format="other"), "not a gaussfold model"),
         (edited("lda", estimator={"kind": "os.system"}), "kind of model is unknown"),
         (edited("lda", features={"n_features": 10**12}), "missing has shape"),

@@ -1,6 +1,5 @@
 """scikit-learn's contract, the kinds of input, and errors for bad input."""
 
-import doctest
 import pickle
 import tracemalloc
 from datetime import date
@@ -17,8 +16,6 @@ from support import PLAIN, blobs, codes, example
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import gaussfold as gf
-from gaussfold.models import lda as models
-from gaussfold.validation import driver as cross_validation
 
 
 def expected_failures(model):
@@ -34,12 +31,6 @@ def expected_failures(model):
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
-
-
-@pytest.mark.parametrize("module", [models, cross_validation])
-def test_docstring_examples(module):
-    result = doctest.testmod(module)
-    assert (result.failed, result.attempted > 0) == (0, True)
 
 
 LABELS = {

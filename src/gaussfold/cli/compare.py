@@ -1,29 +1,15 @@
 """`gaussfold compare`."""
 
-from collections.abc import Callable
-from dataclasses import fields
 from typing import Any
 
 from gaussfold.cli import models, steps, test_rows
 from gaussfold.cli.commands import Compare
-from gaussfold.cli.flags import Conventions, Modelling, ModelName
 from gaussfold.cli.source import Source, check_outputs, design_heading, design_record, table_from
 from gaussfold.cli.terminal import Outcome
-from gaussfold.inference.comparison import Comparison
+from gaussfold.inference.comparison import Comparison, compared, standard_models
 from gaussfold.messages import DataError
-from gaussfold.messages.progress import Progress
-from gaussfold.models.classifier import GaussianClassifier
-from gaussfold.models.lda import NaiveBayes
-from gaussfold.validation.driver import evaluate, quiet_cross_validate
-from gaussfold.validation.evaluation import Evaluation
+from gaussfold.validation.splits import Scheme
 
-_CANDIDATES = {
-    "LDA": ModelName.LDA,
-    "QDA": ModelName.QDA,
-    "naive Bayes": ModelName.NAIVE_BAYES,
-    "diagonal LDA": ModelName.DIAGONAL_LDA,
-    "tuned RDA": ModelName.RDA,
-}
 _CANNOT_RANK = "Scores on the training rows cannot rank models"
 
 
@@ -37,7 +23,8 @@ def run(flags: Compare, command: str) -> Outcome:
     source = training = Source(
         table, flags.formula, flags, groups=flags.groups, needs_all_rows="compare"
     )
-    comparisons = []
+    comparisons, positive = [], steps.positive_class(flags, training)
+    candidates = standard_models(False, **models.shared_options(flags, training.design.classes))
     if flags.tested:
         source = test_rows.source_for(test_table, training, flags, needs_all_rows="compare")
         if test_rows.overlaps(source, training):
@@ -45,9 +32,10 @@ def run(flags: Compare, command: str) -> Outcome:
                 f"{_CANNOT_RANK}, and some test rows are training rows; "
                 "keep them apart with --where and --test-where."
             )
-        comparisons.append(_on_test_rows(training, source, flags))
+        comparisons.append(compared(candidates, training.lent_to, source.lent_to, positive))
     if cv is not None:
-        comparisons.append(_on_folds(training, cv, flags))
+        scheme = Scheme(cv, flags.seed, flags.refit_priors)
+        comparisons.append(compared(candidates, training.lent_to, scheme, positive))
     comparison, *extras = comparisons
 
     heading = training.heading() + (source.heading("Test data") if flags.tested else [])
@@ -66,45 +54,6 @@ def run(flags: Compare, command: str) -> Outcome:
     if extras:
         record["cross_validation"] = _record(extras[0])
     return Outcome(notices=notices, record=record)
-
-
-def _on_folds(source: Source, cv: str | int, flags: Compare) -> Comparison:
-    positive = steps.positive_class(flags, source)
-
-    def score(model: GaussianClassifier) -> Evaluation:
-        # The folds follow from the labels and the seed, so naive Bayes can keep its categories.
-        with source.whole(keep_categories=isinstance(model, NaiveBayes)) as rows:
-            given = (rows.X, rows.y, cv, rows.groups, rows.weights, flags.refit_priors)
-            return quiet_cross_validate(model, *given, positive, flags.seed)
-
-    return _compared(score, source, flags)
-
-
-def _on_test_rows(training: Source, test: Source, flags: Compare) -> Comparison:
-    positive = steps.positive_class(flags, training)
-
-    def score(model: GaussianClassifier) -> Any:
-        keep_categories = isinstance(model, NaiveBayes)
-        with training.whole(keep_categories) as rows:
-            model.fit(rows.X, rows.y, rows.weights)
-        with test.whole(keep_categories) as rows:
-            given = (rows.X, rows.y, rows.weights)
-            return evaluate(model, *given, groups=rows.groups, positive=positive)
-
-    return _compared(score, training, flags)
-
-
-def _compared(
-    score: Callable[[GaussianClassifier], Evaluation], training: Source, flags: Compare
-) -> Comparison:
-    shared = {field.name: getattr(flags, field.name) for field in fields(Conventions)}
-    results = {}
-    with Progress("Comparing", len(_CANDIDATES)) as bar:
-        for name, kind in _CANDIDATES.items():
-            model = models.estimator(Modelling(model=kind, **shared), training.design.classes)
-            results[name] = score(model)
-            bar.advance()
-    return Comparison(results)
 
 
 def _record(comparison: Comparison) -> dict[str, Any]:

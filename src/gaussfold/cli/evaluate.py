@@ -1,29 +1,20 @@
 """`gaussfold evaluate`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import polars as pl
 
 from gaussfold.cli import models, steps, test_rows
 from gaussfold.cli.commands import Evaluate
-from gaussfold.cli.flags import ModelName
 from gaussfold.cli.output_columns import class_columns, label_column, side_by_side
 from gaussfold.cli.source import Source, check_outputs, design_heading, design_record, table_from
 from gaussfold.cli.terminal import Outcome
-from gaussfold.core.density.posterior import probabilities
-from gaussfold.formula.batch import Batch
 from gaussfold.inference.box_m import box_m
 from gaussfold.inference.canonical import canonical
-from gaussfold.messages import Passage, counted
 from gaussfold.tables.output import write_csv
-from gaussfold.validation.predictions import Predictions
-from gaussfold.validation.scores import Scores
-
-_OPTIMISTIC = (
-    "These scores are optimistic, because the model has seen rows that it is scored on; they get "
-    "no intervals. Use --cv loo or --test for scores that hold on new rows."
-)
+from gaussfold.validation.evaluation import Evaluation
+from gaussfold.validation.scores import TEST_SET, TRAINING_ROWS
 
 
 def run(flags: Evaluate, command: str) -> Outcome:
@@ -39,7 +30,7 @@ def run(flags: Evaluate, command: str) -> Outcome:
         groups=flags.groups,
         # Ids are never part of `.`, even where only the test rows are written.
         ids=[name for name in flags.ids or () if not tested or table.names.candidates(name)],
-        keep_categories=flags.model is ModelName.NAIVE_BAYES,
+        keep_categories=models.takes_categories(flags),
         needs_all_rows=_step_needing_all_rows(flags),
     )
     model = models.estimator(flags, training.design.classes)
@@ -49,8 +40,8 @@ def run(flags: Evaluate, command: str) -> Outcome:
         result = steps.validated(model, training, flags, positive, flags.seed)
     else:
         source = test_rows.source_for(test_table, training, flags, flags.ids)
-        method = steps.TRAINING_ROWS if test_rows.overlaps(source, training) else "test set"
-        result = steps.scored(steps.fitted(model, training), source, positive, method)
+        procedure = TRAINING_ROWS if test_rows.overlaps(source, training) else TEST_SET
+        result = steps.scored(steps.fitted(model, training), source, positive, procedure)
         if flags.folds(default=None) is not None:
             extras["cross_validation"] = steps.validated(
                 model, training, flags, positive, flags.seed
@@ -73,7 +64,6 @@ def run(flags: Evaluate, command: str) -> Outcome:
             heading,
             notices,
             extras=list(extras.values()),
-            held_out=result.method != steps.TRAINING_ROWS,
             command=command,
         )
 
@@ -83,10 +73,10 @@ def run(flags: Evaluate, command: str) -> Outcome:
         record |= {"model": models.model_record(result.model)}
         for name, extra in extras.items():
             record[name] = (
-                steps.scores_record(extra) if isinstance(extra, Scores) else extra.to_dict()
+                steps.scores_record(extra) if isinstance(extra, Evaluation) else extra.to_dict()
             )
         return Outcome(notices=notices, record=record)
-    body = models.model_tables(result.model) + _score_parts(result)
+    body = models.model_tables(result.model) + result.passages()
     body += [part for extra in extras.values() for part in extra.passages()]
     return Outcome(heading + models.model_heading(result.model), notices, body)
 
@@ -115,34 +105,24 @@ def _analyses(model: Any, source: Source, flags: Evaluate) -> dict[str, Any]:
     if flags.canonical or flags.box_m:
         with source.whole(keep_categories=False) as rows:
             if flags.canonical:
-                priors = model._options().priors
+                priors = model.options().priors
                 extras["canonical"] = canonical(rows.X, rows.y, rows.weights, priors=priors)
             if flags.box_m:
                 extras["box_m"] = box_m(rows.X, rows.y, rows.weights)
     return extras
 
 
-def _score_parts(result: Scores) -> list[Passage]:
-    if result.method != steps.TRAINING_ROWS:
-        return result.passages()
-    heading = f"Training rows: {counted(result.n, 'row')} scored. {_OPTIMISTIC}"
-    tables = [result.confusion_table(), *result.score_tables(intervals=False)]
-    return [heading, *tables, result.in_words()]
-
-
-def _prediction_tables(result: Any, source: Source) -> Iterator[pl.DataFrame]:
-    pairs: Iterable[tuple[Batch, Predictions]]
-    if source.streamed:
-        pairs = result._per_row(lambda predictions: predictions, None)
-    else:
-        pairs = [(source.batch, result._predictions)]
-    for batch, predictions in pairs:
+def _prediction_tables(result: Evaluation, source: Source) -> Iterator[pl.DataFrame]:
+    per_row = result.per_row
+    for batch, rows in (
+        per_row(lambda rows: rows, None) if per_row else [(source.batch, result.rows)]
+    ):
         assert batch.labels is not None
         known = {column.name: column for column in (batch.rows, *batch.carried, batch.labels)}
         yield side_by_side(
             [
                 *known.values(),
-                label_column("predicted", result.classes, predictions.decided()),
-                *class_columns("p", result.classes, probabilities(predictions.scores.copy())),
+                label_column("predicted", result.classes, rows.decisions),
+                *class_columns("p", result.classes, rows.proba()),
             ]
         )

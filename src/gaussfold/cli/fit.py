@@ -4,18 +4,18 @@ from dataclasses import replace
 
 from gaussfold.cli import models, steps
 from gaussfold.cli.commands import Fit
-from gaussfold.cli.flags import ModelName
 from gaussfold.cli.show import described
 from gaussfold.cli.source import Source, check_outputs, table_from
 from gaussfold.cli.terminal import Outcome
 from gaussfold.formula.design import Design
 from gaussfold.messages import DataError
-from gaussfold.modelfile.save_load import load_bare, save
+from gaussfold.modelfile.loading import read_model
+from gaussfold.modelfile.saving import save
 
 
 def run(flags: Fit, command: str) -> Outcome:
     models.check_model_flags(flags)
-    keep_categories = flags.model is ModelName.NAIVE_BAYES
+    keep_categories = models.takes_categories(flags)
     formula = _formula(flags, keep_categories)
     table = table_from(flags.file, flags)
     check_outputs([flags.out], [*table.paths, *filter(None, [flags.like])])
@@ -45,7 +45,7 @@ def _formula(flags: Fit, keep_categories: bool) -> str | Design:
         return flags.formula
     if flags.formula is not None or flags.split is not None:
         raise DataError("--like brings its own formula and split; leave those out.")
-    design: Design | None = load_bare(flags.like).design_
+    design: Design | None = read_model(flags.like).design_
     if design is None:
         raise DataError(f"{flags.like} was saved without a formula; give one instead of --like.")
     return replace(design, keep_categories=keep_categories)

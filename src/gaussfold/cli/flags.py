@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from gaussfold.messages import DataError
+from gaussfold.registry import by_flag
 
 
 def _panel(title: str) -> Any:
@@ -33,12 +34,10 @@ Report = Annotated[str | None, output_flag("Write an HTML report.", metavar="FIL
 Seed = Annotated[int, model_flag("Seeds all that is random.", min=0, max=2**32 - 1, metavar="N")]
 
 
-class ModelName(StrEnum):
-    LDA = "lda"
-    QDA = "qda"
-    NAIVE_BAYES = "naive-bayes"
-    RDA = "rda"
-    DIAGONAL_LDA = "diagonal-lda"
+def _known_model(name: str) -> str:
+    if name.lower() not in by_flag():
+        raise typer.BadParameter(f"{name!r} is not one of {', '.join(map(repr, by_flag()))}.")
+    return name.lower()
 
 
 class Divisor(StrEnum):
@@ -126,13 +125,13 @@ class Conventions(Decisions):
 @dataclass(kw_only=True)
 class Modelling(Conventions):
     model: Annotated[
-        ModelName,
+        str,
         model_flag(
-            "lda, qda, naive-bayes, diagonal-lda or rda, which is tuned unless --pooling is given.",
-            case_sensitive=False,
+            f"{', '.join(by_flag())}. rda is tuned unless --pooling is given.",
+            callback=_known_model,
             metavar="NAME",
         ),
-    ] = ModelName.LDA
+    ] = "lda"
     shrinkage: Annotated[str | None, model_flag("Toward the diagonal: 0 to 1, or 'auto'.")] = None
     pooling: Annotated[
         float | None, model_flag("For rda: 0 is QDA and 1 is LDA.", min=0, max=1, metavar="X")

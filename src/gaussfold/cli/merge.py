@@ -1,6 +1,5 @@
 """`gaussfold merge`."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from gaussfold.cli import flag_values
@@ -9,8 +8,9 @@ from gaussfold.cli.show import described
 from gaussfold.cli.source import check_outputs
 from gaussfold.cli.terminal import Outcome
 from gaussfold.messages import DataError, Notice
-from gaussfold.modelfile.save_load import load_bare, save
-from gaussfold.models.gaussian.moment_classifier import PlainClassifier
+from gaussfold.modelfile.loading import read_model
+from gaussfold.modelfile.saving import save
+from gaussfold.models.gaussian.moment_classifier import MomentClassifier
 
 
 def run(flags: Merge, command: str) -> Outcome:
@@ -23,7 +23,7 @@ def run(flags: Merge, command: str) -> Outcome:
     merged, notices = _mergeable(first), []
     for path in others:
         model = _mergeable(path)
-        if repr(model._fitted.options) != repr(merged._fitted.options):
+        if repr(model.state.options) != repr(merged.state.options):
             message = f"{path} has other options than {first}, whose options the result takes."
             notices.append(Notice("options_differ", message))
         try:
@@ -32,9 +32,7 @@ def run(flags: Merge, command: str) -> Outcome:
             raise DataError(f"{path} does not merge with {first}. " + error.message) from None
 
     # The first model's priors may not cover all the classes, so it is solved only after this.
-    changes = flag_values.decisions(flags, merged.classes_.tolist())
-    fitted = replace(merged._fitted, options=replace(merged._fitted.options, **changes))
-    merged._set_options(**changes)._adopt(fitted)
+    merged = merged.with_options(**flag_values.decisions(flags, merged.classes_.tolist()))
     save(merged, flags.out)
     outcome = described(merged, merged.design_, flags.json)
     outcome.notices += notices
@@ -42,9 +40,9 @@ def run(flags: Merge, command: str) -> Outcome:
     return outcome
 
 
-def _mergeable(path: str) -> PlainClassifier:
-    model = load_bare(path)
-    if not isinstance(model, PlainClassifier):
+def _mergeable(path: str) -> MomentClassifier:
+    model = read_model(path)
+    if not isinstance(model, MomentClassifier):
         raise DataError(
             f"{path} was tuned or selected on its own rows, so it cannot be merged; "
             "fit it with --pooling, and without --stepwise."

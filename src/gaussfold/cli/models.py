@@ -5,31 +5,31 @@ from itertools import combinations
 from typing import Any
 
 from gaussfold.cli import flag_values
-from gaussfold.cli.flags import Conventions, Decisions, Modelling, ModelName
+from gaussfold.cli.flags import Conventions, Decisions, Modelling
 from gaussfold.messages import DataError, Passage
-from gaussfold.models.classifier import GaussianClassifier
-from gaussfold.models.gaussian import description as summary
-from gaussfold.models.lda import LDA, QDA, RDA, NaiveBayes
-from gaussfold.models.rdacv import RDACV
-from gaussfold.models.stepwise import Stepwise
+from gaussfold.models.classifier import Classifier
+from gaussfold.models.gaussian.boundary import Boundary
+from gaussfold.models.gaussian.fit import GaussianFit
+from gaussfold.registry import by_flag, by_kind
 
 _MOST_FEATURES_IN_CONIC = 4
 _MOST_NUMBERS_IN_JSON = 100_000
-_APPLIES_TO = {
-    "shrinkage": (ModelName.LDA, ModelName.QDA, ModelName.RDA),
-    "pooling": (ModelName.RDA,),
-    "components": (ModelName.LDA, ModelName.DIAGONAL_LDA),
-}
+_ARGUMENTS = {"shrinkage": "shrinkage", "pooling": "pooling", "components": "n_components"}
 
 
 def check_model_flags(flags: Modelling) -> None:
-    for name, kinds in _APPLIES_TO.items():
-        if getattr(flags, name) is not None and flags.model not in kinds:
-            raise DataError(f"--{name} needs --model {' or '.join(kinds)}, not {flags.model}.")
+    for name, argument in _ARGUMENTS.items():
+        if getattr(flags, name) is not None and argument not in by_flag()[flags.model].settable():
+            takers = [flag for flag, model in by_flag().items() if argument in model.settable()]
+            raise DataError(f"--{name} needs --model {' or '.join(takers)}, not {flags.model}.")
     if flags.max_features is not None and not flags.stepwise:
         raise DataError("--max-features needs --stepwise.")
     if _shrinkage(flags) == "auto" and is_tuned(flags):
         raise DataError("--shrinkage auto needs --pooling; without both, rda tunes the two.")
+
+
+def takes_categories(flags: Modelling) -> bool:
+    return "categorical" in by_flag()[flags.model].settable()
 
 
 def step_needing_all_rows(flags: Modelling) -> str | None:
@@ -37,7 +37,7 @@ def step_needing_all_rows(flags: Modelling) -> str | None:
 
 
 def is_tuned(flags: Modelling) -> bool:
-    return flags.model is ModelName.RDA and flags.pooling is None
+    return flags.model == "rda" and flags.pooling is None
 
 
 def _shrinkage(flags: Modelling) -> Any:
@@ -48,84 +48,64 @@ def _shrinkage(flags: Modelling) -> Any:
     return share
 
 
-def _shared_options(flags: Conventions, classes: Sequence[Any]) -> dict[str, Any]:
+def shared_options(flags: Conventions, classes: Sequence[Any]) -> dict[str, Any]:
     conventions = {"covariance": flags.covariance.value, "strict": flags.strict}
-    return conventions | flag_values.decisions(flags, classes)
+    return conventions | {"random_state": flags.seed} | flag_values.decisions(flags, classes)
 
 
-def estimator(flags: Modelling, classes: Sequence[Any]) -> GaussianClassifier:
+def estimator(flags: Modelling, classes: Sequence[Any]) -> Classifier:
     """The model without scikit-learn's protocol, which is slow to import."""
-    options, shrinkage = _shared_options(flags, classes), _shrinkage(flags)
-    model: GaussianClassifier
-    if flags.model is ModelName.NAIVE_BAYES:
-        model = NaiveBayes(**options)
-    elif flags.model is ModelName.QDA:
-        model = QDA(shrinkage, **options)
-    elif flags.model is not ModelName.RDA:
-        model = LDA(shrinkage if flags.model is ModelName.LDA else 1.0, flags.components, **options)
-    elif flags.pooling is not None:
-        model = RDA(flags.pooling, shrinkage, **options)
-    else:
-        options |= {} if shrinkage is None else {"shrinkages": [shrinkage]}
-        model = RDACV(random_state=flags.seed, **options)
-    model._options()  # Faulty options should not wait for a pass over the file.
-    return Stepwise(model, max_features=flags.max_features) if flags.stepwise else model
+    options = shared_options(flags, classes) | {
+        "pooling": flags.pooling,
+        "n_components": flags.components,
+    }
+    if (shrinkage := _shrinkage(flags)) is not None:
+        options |= {"shrinkage": shrinkage, "shrinkages": [shrinkage]}
+    chosen = by_kind()["RDACV"] if is_tuned(flags) else by_flag()[flags.model]
+    model: Classifier = chosen.estimator(False, options)
+    if flags.stepwise:
+        model = by_kind()["Stepwise"].estimator(
+            False, {"estimator": model, "max_features": flags.max_features}
+        )
+    model.options()  # Faulty options should not wait for a pass over the file.
+    return model
 
 
-def redecided(model: GaussianClassifier, flags: Decisions) -> GaussianClassifier:
+def redecided(model: Classifier, flags: Decisions) -> Classifier:
     """A fitted model under the priors, costs or threshold in the flags."""
     changes = flag_values.decisions(flags, model.classes_.tolist())
-    saved = model._solved.options.threshold
+    saved = model.fitted.options.threshold
     if flags.threshold is not None and flags.positive is None and isinstance(saved, Mapping):
         changes["threshold"] = dict.fromkeys(saved, flags.threshold)  # for the same class as before
-    return model._with(**changes) if changes else model
+    return model.with_options(**changes) if changes else model
 
 
-def model_heading(model: GaussianClassifier) -> list[str]:
-    return [f"Model: {summary.headline(model._solved)}"]
+def model_heading(model: Classifier) -> list[str]:
+    return [f"Model: {model.fitted.describe().headline}"]
 
 
-def model_tables(model: GaussianClassifier, all_boundaries: bool = False) -> list[Passage]:
+def _boundaries(fit: GaussianFit) -> list[Boundary]:
+    return [fit.boundary(*pair) for pair in combinations(fit.census.classes.tolist(), 2)]
+
+
+def model_tables(model: Classifier, all_boundaries: bool = False) -> list[Passage]:
     """The parameters. They hold the boundary of two classes already if it is linear."""
-    parts, tally = model.parameter_tables(), model._tally
-    two = len(tally.classes) == 2
-    short = not tally.categories and len(tally.schema.numeric) <= _MOST_FEATURES_IN_CONIC
-    if not (two and tally.moments.form.pooled) and (all_boundaries or (two and short)):
-        for pair in combinations(tally.classes.tolist(), 2):
-            parts += model.boundary(*pair).passages()
-    return parts
+    tables, two = model.fitted.describe().tables(), len(model.classes_) == 2
+    if not (fit := model.fitted.find(GaussianFit)) or (two and fit.options.form.pooled):
+        return tables
+    short = not fit.categories and fit.means.shape[1] <= _MOST_FEATURES_IN_CONIC
+    shown = _boundaries(fit) if all_boundaries or (two and short) else []
+    return tables + [passage for boundary in shown for passage in boundary.passages()]
 
 
-def model_record(model: GaussianClassifier, all_boundaries: bool = False) -> dict[str, Any]:
-    fitted, schema = model._solved, model._tally.schema
-    tally, K, p = fitted.tally, len(model.classes_), len(schema.numeric)
-    record = {
-        "name": summary.model_name(fitted),
-        "conventions": summary.conventions(fitted),
-        "pooling": fitted.options.pooling,
-        "shrinkage": model.shrinkage_,
-        "classes": model.classes_,
-        "class_rows": None if fitted.known else tally.moments.rows.astype(int),
-        "priors": model.priors_,
-        "features": schema.numeric_names(),
-        "means": model.means_,
-        "variances": model.variances_,
-        "categories": {
-            schema.name(position): {"levels": counts.levels, "counts": counts.table}
-            for position, counts in zip(schema.categorical, tally.categories, strict=True)
-        },
-    }
-    small = tally.moments.form.groups(K) * p * p <= _MOST_NUMBERS_IN_JSON
-    inner = model.estimator_ if isinstance(model, Stepwise) else model
-    if small:
-        record["covariance"] = inner.covariance_
-    if isinstance(inner, LDA):
-        record |= {"coef": inner.coef_, "intercept": inner.intercept_}
-    if all_boundaries or (K == 2 and small and not tally.categories):
-        pairs = combinations(model.classes_.tolist(), 2)
-        record["boundaries"] = [vars(model.boundary(*pair)) for pair in pairs]
-    if fitted.surface is not None:
-        record["tuning"] = vars(fitted.surface)
-    if fitted.steps is not None:
-        record["steps"] = fitted.steps.to_records()
+def model_record(model: Classifier, all_boundaries: bool = False) -> dict[str, Any]:
+    record = model.fitted.describe().facts()
+    if fit := model.fitted.find(GaussianFit):
+        (K, p), inner = fit.means.shape, getattr(model, "estimator_", model)
+        small = fit.options.form.groups(K) * p * p <= _MOST_NUMBERS_IN_JSON
+        for name in ["covariance"] * small + ["coef", "intercept"]:
+            if (value := getattr(inner, f"{name}_", None)) is not None:
+                record[name] = value
+        if all_boundaries or (K == 2 and small and not fit.categories):
+            record["boundaries"] = list(map(vars, _boundaries(fit)))
     return record

@@ -11,14 +11,14 @@ from matplotlib import pyplot
 from gaussfold import plot
 from gaussfold.cli import models, steps
 from gaussfold.cli.commands import FigureName, Plot
-from gaussfold.cli.flags import ModelName
 from gaussfold.cli.source import Source, check_outputs, design_heading, table_from
 from gaussfold.cli.terminal import Outcome
 from gaussfold.messages import DataError, Notice, printable
-from gaussfold.modelfile.save_load import load_bare
-from gaussfold.models.classifier import GaussianClassifier
+from gaussfold.modelfile.loading import read_model
+from gaussfold.models.classifier import Classifier
 from gaussfold.tables.column_names import ColumnNames
 from gaussfold.tables.output import atomic_output
+from gaussfold.validation.scores import Procedure
 
 _FORMATS = ("png", "svg", "pdf")
 _DEFAULT_FIGURES = {1: FigureName.DENSITIES, 2: FigureName.PARTITION}
@@ -30,9 +30,9 @@ def run(flags: Plot, command: str) -> Outcome:
     _check(flags, file_format)
     table = table_from(flags.file, flags)
     check_outputs([flags.out], [*table.paths, *filter(None, [flags.saved])])
-    saved = None if flags.saved is None else models.redecided(load_bare(flags.saved), flags)
+    saved = None if flags.saved is None else models.redecided(read_model(flags.saved), flags)
     keep_categories = (
-        bool(saved._tally.categories) if saved else flags.model is ModelName.NAIVE_BAYES
+        bool(saved.state.census.schema.categorical) if saved else models.takes_categories(flags)
     )
     source = Source(
         table,
@@ -77,10 +77,10 @@ def _check(flags: Plot, file_format: str) -> None:
 
 
 def _draw(
-    kind: FigureName, source: Source, saved: GaussianClassifier | None, flags: Plot
+    kind: FigureName, source: Source, saved: Classifier | None, flags: Plot
 ) -> tuple[Any, list[Notice]]:
-    X, y = source.batch.features, source.batch.labels
-    rows: dict[str, Any] = {"sample_weight": source.roles.part(source.batch).weights}
+    given = source.roles.part(source.batch)
+    X, y, rows = given.X, given.y, {"sample_weight": given.weights}
     if kind is FigureName.POINTS:
         with source.whole():
             return plot.points(X, y, **rows), []
@@ -91,7 +91,7 @@ def _draw(
     if kind in _OF_SCORES:
         positive = steps.positive_class(flags, source)
         if saved:
-            result = steps.scored(saved, source, positive, "saved model")
+            result = steps.scored(saved, source, positive, Procedure("saved model"))
         else:
             result = steps.validated(model, source, flags, positive, flags.seed)
         if kind is FigureName.POSTERIORS:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from gaussfold.cli.source import Source
-from gaussfold.cli.wording import worded
+from gaussfold.cli.wording import in_flags
 from gaussfold.inference.comparison import Comparison
 from gaussfold.messages import Notice
 from gaussfold.report import write_report
@@ -28,14 +28,10 @@ def write_report_of(
     else:
         batch = source.batch
     names = batch.carried.to_series() if batch.carried.width else batch.rows
-    features, results = batch.features, [result]
+    features = batch.features
     if isinstance(result, Comparison):
         # Each model picks its own columns by name: naive Bayes the categories, the others dummies.
         features = features.with_columns(source.recoded(keep_categories=True).get_columns())
-        results = list(result.results.values())
-    # The page lists the result's own notices, which would otherwise repeat these in other words.
-    for one in results:
-        one.notices = worded(one.notices)
     write_report(
         path,
         result,
@@ -44,6 +40,7 @@ def write_report_of(
         sample_weight=source.roles.part(batch).weights,
         data=heading,
         row_names=names,
-        notices=worded(notices),
+        notices=notices,
+        wording=in_flags,
         **details,
     )

@@ -5,17 +5,17 @@ from gaussfold.cli.commands import Show
 from gaussfold.cli.source import design_heading, design_record
 from gaussfold.cli.terminal import Outcome
 from gaussfold.formula.design import Design
-from gaussfold.modelfile.save_load import load_bare
-from gaussfold.models.classifier import GaussianClassifier
+from gaussfold.modelfile.loading import read_model
+from gaussfold.models.classifier import Classifier
 
 
 def run(flags: Show, command: str) -> Outcome:
-    model = load_bare(flags.model)
+    model = read_model(flags.model)
     return described(model, model.design_, flags.json, flags.boundaries)
 
 
 def described(
-    model: GaussianClassifier, design: Design | None, as_json: bool, boundaries: bool = False
+    model: Classifier, design: Design | None, as_json: bool, boundaries: bool = False
 ) -> Outcome:
     notices = list(model.notices_)
     if as_json:

@@ -13,16 +13,18 @@ from gaussfold.cli.source import check_outputs
 from gaussfold.cli.terminal import Outcome
 from gaussfold.core.array.backend import Host
 from gaussfold.data.labels import positions_in
-from gaussfold.messages import DataError, counted
-from gaussfold.modelfile.save_load import load_bare, save
-from gaussfold.models.classifier import GaussianClassifier
-from gaussfold.models.lda import QDA
+from gaussfold.messages import DataError, counted, require
+from gaussfold.modelfile.loading import read_model
+from gaussfold.modelfile.saving import save
+from gaussfold.models.gaussian.classifier import GaussianClassifier
+from gaussfold.models.qda import QDA
 from gaussfold.tables.output import write_csv
 
 _BATCH_CELLS = 2_000_000
 
 
 def run(flags: Simulate, command: str) -> Outcome:
+    model: Any
     files = [None if flags.out == "-" else flags.out, flags.save]
     check_outputs(files, [] if flags.model is None else [flags.model])
     if flags.model is None:
@@ -30,7 +32,8 @@ def run(flags: Simulate, command: str) -> Outcome:
     elif flags.means or flags.covariances or flags.classes or flags.features:
         raise DataError("Give either a model file or --mean and its companions, not both.")
     else:
-        model = load_bare(flags.model)
+        model = read_model(flags.model)
+        require(isinstance(model, GaussianClassifier), "The model", "one of Gaussians", model)
         classes = model.classes_.tolist()
     if flags.priors is not None:
         priors = flag_values.priors(flags.priors, classes)
@@ -94,7 +97,7 @@ def _sizes(text: str, classes: list[Any]) -> list[int]:
 
 
 def _tables(
-    model: GaussianClassifier, sizes: list[int], classes: list[Any], label: str, seed: int
+    model: Any, sizes: list[int], classes: list[Any], label: str, seed: int
 ) -> Iterator[pl.DataFrame]:
     random, known = np.random.default_rng(seed), model.classes_
     step = max(_BATCH_CELLS // model.n_features_in_, 1)
@@ -104,5 +107,5 @@ def _tables(
         for start in range(0, size, step):
             X, y = model.sample(chosen * min(step, size - start), random)
             if isinstance(X, np.ndarray):
-                X = pl.DataFrame(X, model._tally.schema.numeric_names(), orient="row")
+                X = pl.DataFrame(X, model.state.census.schema.numeric_names(), orient="row")
             yield side_by_side([*X, label_column(label, known, positions_in(known, y))])

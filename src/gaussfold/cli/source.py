@@ -1,7 +1,7 @@
 """From flags to rows: held in memory, read in batches, or read by a cluster."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import fields, replace
 from functools import cached_property
 from itertools import chain, islice
@@ -12,8 +12,9 @@ import polars as pl
 
 from gaussfold.cli.flags import Reading, RowFlags, Scale
 from gaussfold.cli.terminal import tell
-from gaussfold.data.dataset import refuse_if_too_large
-from gaussfold.data.partitions import Inputs
+from gaussfold.data.dataset import Inputs
+from gaussfold.data.memory import refuse_if_too_large
+from gaussfold.data.partitions import Partitions
 from gaussfold.formula.batch import Batch
 from gaussfold.formula.cluster import ClusterPartitions, connected
 from gaussfold.formula.design import Design
@@ -23,6 +24,7 @@ from gaussfold.messages import DataError, counted
 from gaussfold.tables.output import PathLike, check_output
 from gaussfold.tables.reader import TableReader
 from gaussfold.tables.reading import open_table
+from gaussfold.validation.engine import Learner
 
 
 def table_from(path: str, flags: Reading) -> TableReader:
@@ -116,6 +118,10 @@ class Source:
                 rows = replace(rows, X=self.recoded(keep_categories))
             yield rows
 
+    def lent_to(self, model: Learner) -> AbstractContextManager[Inputs]:
+        """With categories as they are for a model that takes them, and else as dummies."""
+        return self.whole(keep_categories=model.options().categorical is not None)
+
     def recoded(self, keep_categories: bool) -> pl.DataFrame:
         design = replace(self.design, keep_categories=keep_categories)
         if design.feature_names == self.design.feature_names:
@@ -130,6 +136,11 @@ class Source:
             else:
                 with connected(self._scheduler):
                     yield ClusterPartitions(self.dataset, self.roles)
+
+    @contextmanager
+    def table(self) -> Iterator[Inputs | Partitions]:
+        with self.parts() if self.streamed else self.whole() as table:
+            yield table
 
     def _row_at(self, index: int) -> int:
         """The table's own number for one of the kept rows, by reading up to it."""

@@ -1,40 +1,19 @@
-"""Training data, checked: features, encoded labels, weights, and which rows can be used."""
+"""The one validated record of a table: features, labels, weights, groups and usable rows."""
 
-import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from gaussfold.core.array.backend import Host, take_rows
-from gaussfold.core.density.posterior import infinite_value
+from gaussfold.core.density.gaussian_density import infinite_value
 from gaussfold.core.moments.sample import Sample, find_gaps
-from gaussfold.core.moments.scatter import Form
 from gaussfold.core.names import Names
-from gaussfold.data.features import Features, Schema
+from gaussfold.data.features import Features, Schema, features_like, first_features
 from gaussfold.data.labels import Labels, as_vector, encode, refuse_measurements
+from gaussfold.data.omissions import Omissions, omission_notices, refuse_empty
 from gaussfold.messages import DataError, mention
-
-NOTHING_TO_SCORE = "No row can be scored: each lacks its label or a feature, or has weight 0."
-_WORKING_COPIES = 6  # of the scatter, at the peak of a fit
-
-
-@dataclass(frozen=True)
-class Omissions:
-    """How many rows were read, and how many of them lacked a label or a feature."""
-
-    n_rows: int
-    n_left_out: int
-    n_unlabelled: int
-    per_column: Host  # missing values in each input column
-
-    def __add__(self, other: "Omissions") -> "Omissions":
-        return Omissions(
-            self.n_rows + other.n_rows,
-            self.n_left_out + other.n_left_out,
-            self.n_unlabelled + other.n_unlabelled,
-            self.per_column + other.per_column,
-        )
 
 
 @dataclass(frozen=True)
@@ -43,6 +22,8 @@ class Dataset:
     labels: Labels
     sample: Sample  # its codes are -1 for rows that are not used
     omissions: Omissions
+    groups: Labels | None = None
+    given: Any = None  # X as it came, for splitters and for other libraries' models
     is_screened: bool = False
 
     @property
@@ -51,6 +32,24 @@ class Dataset:
 
     def without(self, rows: Host) -> "Dataset":
         return replace(self, sample=self.sample.without(rows))
+
+    def relabelled(self, codes: Host) -> "Dataset":
+        """With other classes for the rows whose code is not -1. The rest take no part."""
+        labels = Labels(self.classes, np.where(codes < 0, self.labels.codes, codes))
+        return replace(self, labels=labels, sample=replace(self.sample, codes=codes))
+
+    def narrowed(self, columns: Host) -> "Dataset":
+        """Only some of the numeric columns, of the same usable rows."""
+        features = self.features.keeping(columns)
+        sample = replace(self.sample, X=features.numbers)
+        return replace(self, features=features, sample=sample, is_screened=True)
+
+    def complete(self, strict: bool) -> "Dataset":
+        """Screened for fitting: an error if too many rows are left out."""
+        data = self.screened()
+        omission_notices(data.omissions, data.features.schema, True, strict)
+        refuse_empty((data.sample.codes >= 0).any())
+        return data
 
     def among(self, classes: Host) -> "Dataset":
         """The same rows, coded in a longer list of classes."""
@@ -79,16 +78,18 @@ class Dataset:
         return replace(self.without(gaps.rows), omissions=omissions, is_screened=True)
 
     def compacted(self) -> "Dataset":
-        """Only the numbers of the usable rows, as if no others had been given."""
+        """Only the numbers, labels and weights of the usable rows."""
         sample, rows = self.sample, np.flatnonzero(self.sample.codes >= 0)
         if len(rows) == len(sample.codes):
-            return self
+            return Dataset(self.features, self.labels, sample, self.omissions, is_screened=True)
         X, codes = take_rows(sample.X, rows), sample.codes[rows]
         sample = Sample(
             X, codes, sample.n_classes, None if sample.weights is None else sample.weights[rows]
         )
         features = Features(self.features.schema, X)
-        return replace(self, features=features, labels=Labels(self.classes, codes), sample=sample)
+        return Dataset(
+            features, Labels(self.classes, codes), sample, self.omissions, is_screened=True
+        )
 
 
 def names_of(schema: Schema, classes: Host) -> Names:
@@ -147,40 +148,59 @@ def _incomplete(features: Features, labels: Labels) -> Host:
     return incomplete
 
 
-def dataset_of(features: Features, y: Any, sample_weight: Any, whole: bool = True) -> Dataset:
-    """Missing numbers are not looked for yet. `whole` is False for one batch among several."""
-    n = features.numbers.shape[0]
-    labels = read_labels(y, n)
-    refuse_measurements(labels.classes, *[n] * whole)
-    weights = read_weights(sample_weight, n)
-    incomplete = _incomplete(features, labels)
-    unused = incomplete if weights is None else incomplete | (weights == 0)
-    sample = Sample(features.numbers, labels.codes, len(labels.classes), weights)
-    per_column = np.zeros(features.schema.n_features, np.int64)
-    for position, column in zip(features.schema.categorical, features.categories, strict=True):
-        per_column[position] = np.count_nonzero(column.codes < 0)
-    n_left_out = int(np.count_nonzero(incomplete))
-    n_unlabelled = int(np.count_nonzero(labels.codes < 0)) if n_left_out else 0
-    omissions = Omissions(n, n_left_out, n_unlabelled, per_column)
-    return Dataset(features, labels, sample.without(unused) if unused.any() else sample, omissions)
+@dataclass(frozen=True)
+class Inputs:
+    """A table, or one part of a large one, as the user gave it."""
+
+    X: Any
+    y: Any
+    weights: Any = None
+    groups: Any = None
+
+    def dataset(self, features: Features, whole: bool = True) -> Dataset:
+        """`features` are those of X. Missing numbers are not looked for yet.
+
+        `whole` is False for rows that need not hold every class, such as one batch among several.
+        """
+        n = features.numbers.shape[0]
+        labels = read_labels(self.y, n)
+        refuse_measurements(labels.classes, *[n] * whole)
+        weights = read_weights(self.weights, n)
+        incomplete = _incomplete(features, labels)
+        unused = incomplete if weights is None else incomplete | (weights == 0)
+        sample = Sample(features.numbers, labels.codes, len(labels.classes), weights)
+        sample = sample.without(unused) if unused.any() else sample
+        per_column = np.zeros(features.schema.n_features, np.int64)
+        for position, column in zip(features.schema.categorical, features.categories, strict=True):
+            per_column[position] = np.count_nonzero(column.codes < 0)
+        n_left_out = int(np.count_nonzero(incomplete))
+        n_unlabelled = int(np.count_nonzero(labels.codes < 0)) if n_left_out else 0
+        omissions = Omissions(n, n_left_out, n_unlabelled, per_column)
+        return Dataset(features, labels, sample, omissions, read_groups(self.groups, n), self.X)
+
+    def to_fit(self, categorical: Sequence[str | int] | None, whole: bool = True) -> Dataset:
+        return self.dataset(first_features(self.X, categorical, least_rows=int(whole)), whole)
+
+    def like(self, schema: Schema, owner: str = "the model") -> Dataset:
+        """More rows for a fitted model, screened."""
+        return self.dataset(features_like(self.X, schema, owner), whole=False).screened()
+
+    def without_features(self, whole: bool = True) -> Dataset:
+        """For an X that is not ours to read as a table."""
+        n = int(self.X.shape[0]) if hasattr(self.X, "shape") else len(self.X)
+        return self.dataset(Features(Schema(0), np.empty((n, 0))), whole)
 
 
-def refuse_if_too_large(n_numbers: float, what: str, remedy: str) -> None:
-    if n_numbers < 2**27 or not hasattr(os, "sysconf"):
-        return
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    if 8 * n_numbers > memory:
+def read_groups(groups: Any, n: int) -> Labels | None:
+    if groups is None:
+        return None
+    labels = encode(one_per_row(groups, n, "groups"))
+    if (labels.codes < 0).any():
+        row = int(np.argmin(labels.codes))
         raise DataError(
-            f"{what} would need about {8e-9 * n_numbers:,.0f} GB, and this computer has "
-            f"{1e-9 * memory:,.0f} GB. " + remedy
+            mention.option("groups", phrase="group")
+            + " is missing at "
+            + mention.row(row)
+            + ". Give each row a group, or drop it."
         )
-
-
-def refuse_large_model(sample: Sample, form: Form) -> None:
-    n, p = sample.X.shape[-2:]
-    K = sample.n_classes
-    wide = n * p + form.groups(K) * n * n * _WORKING_COPIES
-    size = wide if form.is_wide(n, p) else _WORKING_COPIES * form.size(K, p)
-    what = f"Fitting this model to {n:,} rows of {p:,} features in {K:,} classes"
-    diagonal = mention.option("model", "NaiveBayes or LDA(shrinkage=1)", "diagonal")
-    refuse_if_too_large(size, what, "Use fewer features, or " + diagonal + ".")
+    return labels

@@ -48,6 +48,10 @@ class Features:
     numbers: Array  # (n, p); one column of zeros if the schema has no numeric column
     categories: tuple[Labels, ...] = ()
 
+    def used_by(self, schema: Schema) -> "Features":
+        """Without any columns that a model's selection left out."""
+        return self if self.schema.unused == schema.unused else self.keeping(schema.numeric)
+
     def keeping(self, columns: Host) -> "Features":
         """Use only these of the numeric columns."""
         unused = tuple(np.delete(self.schema.numeric, columns).tolist())
@@ -83,6 +87,8 @@ def first_features(
 
 def features_like(X: Any, schema: Schema, owner: str) -> Features:
     """Read more data for a fitted model. Named columns are matched by name; others are ignored."""
+    if isinstance(X, Features):
+        return X
     table = _open(X, keep_objects=bool(schema.categorical), least_rows=0)
     names = _names(table)
     if names is None or schema.names is None or names == schema.names:

@@ -5,7 +5,8 @@ from contextlib import contextmanager
 from functools import reduce
 from typing import Any, TypeVar
 
-from gaussfold.data.partitions import Inputs, reduce_delayed
+from gaussfold.data.dask_collections import reduce_delayed
+from gaussfold.data.dataset import Inputs
 from gaussfold.formula.model_frame import ModelFrame
 from gaussfold.formula.streaming import BatchPartitions, Roles
 from gaussfold.messages import DataError, Notice

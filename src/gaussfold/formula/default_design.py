@@ -1,25 +1,25 @@
 """A design for a model that was saved without one: each feature is a column as it stands."""
 
-import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-import numpy as np
 import polars as pl
 
+from gaussfold.data.features import Features, features_like
+from gaussfold.data.labels import Labels
+from gaussfold.fitted.model import FittedModel
 from gaussfold.formula.design import Design
 from gaussfold.formula.parser import Factor
 from gaussfold.messages import DataError, counted
-from gaussfold.models.classifier import GaussianClassifier
-from gaussfold.models.gaussian.statistics import LevelCounts
+from gaussfold.models.gaussian.fit import GaussianFit
 from gaussfold.tables.columns import as_text
 
 
-def with_design(model: GaussianClassifier, columns: Sequence[str]) -> GaussianClassifier:
-    """The model, ready for a table. If its features have no names, `columns` are those."""
-    if model.design_ is not None:
-        return model
-    tally, schema = model._tally, model._tally.schema
+def default_design(
+    fitted: FittedModel, columns: Sequence[str]
+) -> tuple[Design, Callable[[pl.DataFrame], Features]]:
+    """The design, and how the model reads what it makes. Unnamed features are `columns`."""
+    schema, fit = fitted.census.schema, fitted.find(GaussianFit)
     names = schema.names or tuple(columns)
     if len(names) != schema.n_features:
         raise DataError(
@@ -27,19 +27,17 @@ def with_design(model: GaussianClassifier, columns: Sequence[str]) -> GaussianCl
             f"must have exactly that many columns, in order, besides any --id; it has {len(names)}."
         )
     # A design gives levels as text, whatever type they had in Python.
-    texts = [
-        as_text(pl.Series(counts.levels.tolist(), strict=False)) for counts in tally.categories
-    ]
-    levels = {at: tuple(text) for at, text in zip(schema.categorical, texts, strict=True)}
-    categories = tuple(
-        LevelCounts(np.array(levels[at], dtype=object), counts.table)
-        for at, counts in zip(schema.categorical, tally.categories, strict=True)
-    )
-    terms = tuple(
-        (Factor(name, (name,), None, levels.get(at)),)
-        for at, name in enumerate(names)
-        if at not in schema.unused
-    )
-    design = Design("", "", terms, (), keep_categories=True)
-    tally = replace(tally, schema=replace(schema, names=names), categories=categories)
-    return copy.copy(model)._holding(replace(model._solved, tally=tally, design=design))
+    levels = [counts.levels for counts in fit.categories] if fit else []
+    texts = [as_text(pl.Series(own.tolist(), strict=False)).to_numpy() for own in levels]
+    spelled = dict(zip(schema.categorical, map(tuple, texts), strict=True))
+    used = (at for at in range(len(names)) if at not in schema.unused)
+    terms = tuple((Factor(names[at], (names[at],), None, spelled.get(at)),) for at in used)
+
+    def read(frame: pl.DataFrame) -> Features:
+        features = features_like(frame, replace(schema, names=names), "the model")
+        found = zip(features.categories, levels, texts, strict=True)
+        return replace(
+            features, categories=tuple(Labels(own, c.among(text)) for c, own, text in found)
+        )
+
+    return Design("", "", terms, (), keep_categories=True), read

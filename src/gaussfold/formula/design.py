@@ -5,15 +5,16 @@ import math
 import operator
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import pairwise, product
 from typing import Any
 
 import polars as pl
 
+from gaussfold.data.arguments import Frame
 from gaussfold.formula.expressions import checked_tree, evaluate
-from gaussfold.formula.merged_designs import merged_design
+from gaussfold.formula.merged_designs import merged_fields
 from gaussfold.formula.parser import Factor, Term
 from gaussfold.formula.response_split import Split
 from gaussfold.messages import DataError, Notice, listing, warn
@@ -68,7 +69,7 @@ class Design:
 
     def features(
         self,
-        data: Any,
+        data: Frame,
         rows: pl.Series | None = None,
         note: Callable[[Notice], None] = lambda notice: warn([notice]),
     ) -> pl.DataFrame:
@@ -95,7 +96,7 @@ class Design:
 
         return pl.DataFrame(list(map(built, self.feature_names, self._features)))
 
-    def labels(self, data: Any, rows: pl.Series | None = None) -> pl.Series:
+    def labels(self, data: Frame, rows: pl.Series | None = None) -> pl.Series:
         """The class of each row of a data frame, or null. New classes come through as they are."""
         frame = as_polars(data)
         rows = row_numbers(frame.height) if rows is None else rows
@@ -117,7 +118,7 @@ class Design:
 
     def merged(self, other: "Design") -> "Design":
         """The design of two tables' models together, or an error if they code rows differently."""
-        return merged_design(self, other)
+        return replace(self, **merged_fields(self, other))
 
     @cached_property
     def _features(self) -> tuple[_Feature, ...]:

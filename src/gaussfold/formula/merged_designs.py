@@ -2,21 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import Any
 
 from gaussfold.formula.parser import Factor
 from gaussfold.formula.response_split import Split
 from gaussfold.messages import DataError, listing
 from gaussfold.tables.spellings import spelled_like
 
-if TYPE_CHECKING:
-    from gaussfold.formula.design import Design
-
 _REMEDY = "fit both with one design, as 'gaussfold fit --like MODEL' does"
 
 
-def merged_design(a: "Design", b: "Design") -> "Design":
-    """Classes, and the levels of naive Bayes, may differ. All else must mean the same."""
+def merged_fields(a: Any, b: Any) -> dict[str, Any]:
+    """Of two designs. Classes, and the levels of naive Bayes, may differ; all else must agree."""
     if a.response != b.response:
         raise DataError(f"One model predicts {a.response!r}, the other {b.response!r}; {_REMEDY}.")
     if odd := sorted(set(a.feature_names) ^ set(b.feature_names)):
@@ -29,12 +26,11 @@ def merged_design(a: "Design", b: "Design") -> "Design":
     factors = {f: _merged_factor(f, theirs.get(f.name, f), a) for f in a.factors}
     classes = sorted({*a.classes, *b.classes})
     kinds = set(map(type, classes))
-    return replace(
-        a,
-        terms=tuple(tuple(factors[factor] for factor in term) for term in a.terms),
-        classes=tuple(classes if len(kinds) == 1 else map(float, classes)),
-        split=_merged_split(a.split, b.split),
-    )
+    return {
+        "terms": tuple(tuple(factors[factor] for factor in term) for term in a.terms),
+        "classes": tuple(classes if len(kinds) == 1 else map(float, classes)),
+        "split": _merged_split(a.split, b.split),
+    }
 
 
 def _refuse_respellings(column: str, ours: Sequence[str], theirs: Sequence[str]) -> None:
@@ -45,7 +41,7 @@ def _refuse_respellings(column: str, ours: Sequence[str], theirs: Sequence[str])
             )
 
 
-def _merged_factor(a: Factor, b: Factor, design: "Design") -> Factor:
+def _merged_factor(a: Factor, b: Factor, design: Any) -> Factor:
     if a.levels == b.levels:
         return a
     as_dummies = not design.keep_categories or any(a in t and len(t) > 1 for t in design.terms)

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from gaussfold.data.arguments import Frame
+from gaussfold.docstrings import documented
 from gaussfold.formula.batch import Batch
 from gaussfold.formula.design import Design
 from gaussfold.formula.parser import parse_formula
@@ -15,6 +17,7 @@ from gaussfold.formula.response_split import SplitRule
 from gaussfold.formula.survey import Survey
 from gaussfold.messages import DataError, Notice, warn
 from gaussfold.tables.columns import row_numbers
+from gaussfold.tables.output import PathLike
 from gaussfold.tables.reader import FrameReader, TableReader, is_new, stacked
 from gaussfold.tables.reading import open_table
 from gaussfold.tables.where import Where
@@ -203,26 +206,21 @@ class ModelFrame:
         self.finish_pass(read, kept)
 
 
+@documented
 def model_frame(
-    data: Any,
+    data: PathLike | Frame,
     formula: str | Design,
     *,
     where: str | None = None,
     split: SplitRule | None = None,
     keep_categories: bool = False,
-    **options: Any,
+    **options: object,
 ) -> tuple[pl.DataFrame, pl.Series]:
     """Features and labels from a table and a formula. Notices are raised as warnings.
 
-    Args:
-        data: a path, or a pandas or polars data frame.
-        formula: such as "species ~ log(mass) + island" or "species ~ .", or a `Design`.
-        where: an SQL condition, such as "year > 2007 AND sex = 'male'".
-        split: "median", "tertiles", "quartiles", a list of quantiles or a cut point.
-        keep_categories: leave categorical main effects as Enum columns, for naive Bayes.
-        **options: as for `read_table`.
-
-    >>> X, y = model_frame("examples/iris.csv", "species ~ petal.length + log(petal.width)")
+    Examples
+    --------
+    >>> X, y = gf.model_frame("examples/iris.csv", "species ~ petal.length + log(petal.width)")
     >>> X.columns
     ['Petal.Length', 'log(Petal.Width)']
     """
@@ -233,16 +231,23 @@ def model_frame(
     return batch.features, batch.labels
 
 
+@documented
 def model_design(
-    data: Any,
+    data: PathLike | Frame,
     formula: str,
     *,
     where: str | None = None,
     split: SplitRule | None = None,
     keep_categories: bool = False,
-    **options: Any,
+    **options: object,
 ) -> Design:
-    """The `Design` behind `model_frame`, to code other tables with the same levels and cuts."""
+    """The `Design` behind `model_frame`, to code other tables with the same levels and cuts.
+
+    Examples
+    --------
+    >>> gf.model_design("examples/penguins.csv", "species ~ sex").feature_names
+    ('sex[male]',)
+    """
     dataset = _held(data, formula, where, split, keep_categories, options)
     warn(dataset.notices)
     return dataset.design

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Any, TypeVar
 
-from gaussfold.data.partitions import Inputs, Partitions
+from gaussfold.data.dataset import Inputs
+from gaussfold.data.partitions import Partitions
 from gaussfold.formula.batch import Batch
 from gaussfold.formula.model_frame import ModelFrame
 from gaussfold.messages import DataError

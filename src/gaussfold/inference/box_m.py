@@ -1,20 +1,19 @@
 """Box's M test that the classes have one covariance."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, cast
 
 import numpy as np
 
 from gaussfold.core.array.backend import Host, to_host
 from gaussfold.core.array.linalg import log_determinant
 from gaussfold.core.density.tails import chi2_tail, f_tail
-from gaussfold.data.dataset import dataset_of
-from gaussfold.data.features import first_features
-from gaussfold.data.partitions import DaskPartitions, is_partitioned, statistics_of_partitions
+from gaussfold.data.arguments import Matrix, Shaped, Vector
+from gaussfold.data.dask_collections import table_of
+from gaussfold.docstrings import documented
 from gaussfold.messages import DataError, Notice, Passage, Summarised, Table, mention, warn, whole
-from gaussfold.models.gaussian.estimated import Fitted
-from gaussfold.models.gaussian.options import Options
-from gaussfold.models.gaussian.statistics import statistics_of
+from gaussfold.models.gaussian.estimated import EstimatedGaussians
+from gaussfold.models.qda import QDA
 
 
 @dataclass(frozen=True, repr=False)
@@ -47,8 +46,8 @@ class BoxM(Summarised):
         ]
         return Table("Test of equal covariances", header, [row])
 
-    def to_frame(self, library: str = "polars") -> Any:
-        return self.table().to_frame(library)
+    def to_frame(self, library: str = "polars") -> Shaped:
+        return cast(Shaped, self.table().to_frame(library))
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -73,21 +72,26 @@ class BoxM(Summarised):
         ]
 
 
-def box_m(X: Any, y: Any, sample_weight: Any = None) -> BoxM:
-    """Test whether the classes' covariances are equal, as LDA assumes."""
-    options = Options(pooling=0.0, shrinkage=0.0)
-    if is_partitioned(X):
-        tally = statistics_of_partitions(DaskPartitions(X, y, sample_weight), options)
-    else:
-        tally = statistics_of(dataset_of(first_features(X, None), y, sample_weight), options.form)[
-            0
-        ]
-    fitted = Fitted(tally, replace(options, shrinkage=None))
+@documented
+def box_m(X: Matrix, y: Vector, sample_weight: Vector | None = None) -> BoxM:
+    """Test whether the classes' covariances are equal, as LDA assumes.
+
+    Returns
+    -------
+    BoxM
+
+    Examples
+    --------
+    >>> X, y = gf.model_frame("examples/iris.csv", "species ~ .")
+    >>> round(gf.box_m(X, y).chi2, 2)
+    140.94
+    """
+    fitted = cast(EstimatedGaussians, QDA().learn_table(table_of(X, y, sample_weight)))
     solution = fitted.solution
     diagnosis, present = solution.diagnosis, to_host(solution.counts.present)
     singular = to_host(diagnosis.deficient) & present
     if singular.any() or diagnosis.class_whiteners is None or to_host(diagnosis.separator).any():
-        which = tally.classes[singular if singular.any() else present].tolist()
+        which = fitted.census.classes[singular if singular.any() else present].tolist()
         raise DataError(
             "Box's M is undefined: the covariance of class "
             + mention.classes(which)
@@ -118,5 +122,13 @@ def box_m(X: Any, y: Any, sample_weight: Any = None) -> BoxM:
         f = df2 * M / (df * (b - M)) if b > M else np.inf
     chi2 = M * (1 - c1)
     return BoxM(
-        M, chi2, df, float(chi2_tail(df, chi2)), f, df2, tally.classes[present], logs, notices
+        M,
+        chi2,
+        df,
+        float(chi2_tail(df, chi2)),
+        f,
+        df2,
+        fitted.census.classes[present],
+        logs,
+        notices,
     )

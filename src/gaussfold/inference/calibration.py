@@ -24,13 +24,20 @@ class Reliability:
 def reliability(result: Evaluation, bins: int | None = None) -> Reliability:
     """Of the positive class if there are two, else of each row's most probable class."""
     require(bins is None or is_count(bins), "bins", "None or a positive whole number", bins)
-    predictions, scored = result._predictions, result.scored
+    if result.predictions is None:
+        raise DataError(
+            "calibration needs the result of cross_validate or evaluate on rows in memory."
+        )
+    predictions, scored = result.rows, result.scored
     if not predictions.probabilistic:
         raise DataError("This classifier has no posteriors to calibrate. Use roc.")
     bins = bins or (10 if result.n >= 500 else 5)
     proba = to_host(result.proba)
     if len(result.classes) == 2:
-        claimed, posterior = np.array(result._positive), proba[scored, result._positive]
+        claimed, posterior = (
+            np.array(code := result.classes.tolist().index(result.positive)),
+            proba[scored, code],
+        )
     else:
         claimed, posterior = proba.argmax(axis=1), proba.max(axis=1)[scored]
     true = (predictions.codes == claimed)[scored]

@@ -1,7 +1,7 @@
 """Canonical discriminant analysis: the tables of SPSS's DISCRIMINANT and SAS's CANDISC."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -10,7 +10,11 @@ from gaussfold.core.density.covariance import squared_lengths
 from gaussfold.core.density.tails import chi2_tail, f_tail
 from gaussfold.core.fit.diagnosis import spreads_of
 from gaussfold.core.fit.parameters import on_all_columns
+from gaussfold.data.arguments import Matrix, Shaped, Vector
+from gaussfold.docstrings import documented
+from gaussfold.fitted.options import Priors
 from gaussfold.messages import Notice, Passage, Summarised, Table, counted, whole
+from gaussfold.models.gaussian.estimated import EstimatedGaussians
 from gaussfold.models.lda import LDA
 
 
@@ -53,9 +57,9 @@ class Canonical(Summarised):
     tables: dict[str, Table]
     notices: list[Notice]
 
-    def to_frame(self, table: str = "functions", library: str = "polars") -> Any:
+    def to_frame(self, table: str = "functions", library: str = "polars") -> Shaped:
         """One of `tables` as a data frame of "polars" or "pandas"."""
-        return self.tables[table].to_frame(library)
+        return cast(Shaped, self.tables[table].to_frame(library))
 
     def to_dict(self) -> dict[str, Any]:
         return {name: table.to_records() for name, table in self.tables.items()}
@@ -85,12 +89,27 @@ def _pillai_row(trace: float, p: int, q: int, dof: float) -> list[Any]:
     return ["Pillai's trace", trace, F, whole(df1), whole(df2), float(f_tail(df1, df2, F))]
 
 
+@documented
 @np.errstate(divide="ignore", invalid="ignore")
-def canonical(X: Any, y: Any, sample_weight: Any = None, *, priors: Any = None) -> Canonical:
-    """The textbook analysis, without shrinkage. `priors` affect only Fisher's constants."""
+def canonical(
+    X: Matrix, y: Vector, sample_weight: Vector | None = None, *, priors: Priors = None
+) -> Canonical:
+    """The textbook canonical analysis, without shrinkage. `priors` affect only Fisher's constants.
+
+    Returns
+    -------
+    Canonical
+
+    Examples
+    --------
+    >>> X, y = gf.model_frame("examples/iris.csv", "species ~ .")
+    >>> gf.canonical(X, y).eigenvalues.round(2).tolist()
+    [32.19, 0.29]
+    """
     model = LDA(shrinkage=0).fit(X, y, sample_weight)
-    solution, schema = model._solved.solution, model._tally.schema
-    moments, gaussians = model._tally.moments.mapped(to_host), solution.gaussians.mapped(to_host)
+    fit = cast(EstimatedGaussians, model.fitted)
+    solution, schema = fit.solution, fit.census.schema
+    moments, gaussians = fit.statistics.moments.mapped(to_host), fit.gaussians.mapped(to_host)
     present = gaussians.present
     classes, features = model.classes_[present], tuple(schema.numeric_names())
     labels = classes.tolist()
@@ -102,7 +121,7 @@ def canonical(X: Any, y: Any, sample_weight: Any = None, *, priors: Any = None) 
     r = min(p, q)
 
     raw = to_host(model.scalings_)[:, :r]
-    eigenvalues = to_host(model._solved.axes.variance)[:r] * n / dof
+    eigenvalues = to_host(fit.axes.variance)[:r] * n / dof
     means, sizes = moments.mean[present], to_host(solution.counts.size)[present]
     constants = -(sizes @ means / n) @ raw
     centroids = on_all_columns(gaussians.centred.offsets, gaussians, len(features))[present] @ raw

@@ -1,26 +1,29 @@
 """`compare`: several models on the same folds, in one table."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Hashable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias, cast
 
-import gaussfold as gf
-from gaussfold.data.partitions import refuse_partitioned
-from gaussfold.inference.shuffles import seed_of
+from gaussfold.data.arguments import Estimator, Matrix, RandomState, Shaped, Splits, Vector, seed_of
+from gaussfold.data.dask_collections import refuse_partitioned
+from gaussfold.data.dataset import Inputs
+from gaussfold.docstrings import documented
 from gaussfold.messages import DataError, Notice, Passage, Summarised, Table, counted, warn
-from gaussfold.validation.driver import quiet_cross_validate
+from gaussfold.messages.progress import Progress
+from gaussfold.registry import by_label
+from gaussfold.validation.driver import assess, validate
 from gaussfold.validation.evaluation import Evaluation
+from gaussfold.validation.scores import TEST_SET
+from gaussfold.validation.splits import Scheme
+
+RowsFor: TypeAlias = Callable[[Any], AbstractContextManager[Inputs]]
+"""The rows as a given model takes them, within a block that may reword errors about them."""
 
 
-def standard_models() -> dict[str, Any]:
-    """The corners of the square, and the tuned point within it."""
-    return {
-        "LDA": gf.LDA(),
-        "QDA": gf.QDA(),
-        "naive Bayes": gf.NaiveBayes(),
-        "diagonal LDA": gf.LDA(shrinkage=1.0),
-        "tuned RDA": gf.RDACV(),
-    }
+def standard_models(with_sklearn: bool = True, **options: Any) -> dict[str, Any]:
+    """Each takes those of `options` that it has."""
+    return {label: model.estimator(with_sklearn, options) for label, model in by_label().items()}
 
 
 @dataclass(frozen=True, repr=False)
@@ -67,17 +70,21 @@ class Comparison(Summarised):
             ]
             for name, r in self.results.items()
         ]
-        validated = next(iter(self.results.values())).cross_validated
+        validated = self.first.cross_validated
         return Table(f"Models on the same {'folds' if validated else 'rows'}", header, rows)
 
-    def to_frame(self, library: str = "polars") -> Any:
-        return self.table().to_frame(library)
+    def to_frame(self, library: str = "polars") -> Shaped:
+        return cast(Shaped, self.table().to_frame(library))
 
     def to_dict(self) -> dict[str, Any]:
         return {name: result.to_dict() for name, result in self.results.items()}
 
+    @property
+    def first(self) -> Evaluation:
+        return next(iter(self.results.values()))
+
     def passages(self) -> list[Passage]:
-        first = next(iter(self.results.values()))
+        first = self.first
         advice = (
             "Higher is better, but for log-loss and the Brier score. The best of several scores is "
             "optimistic: where the intervals overlap, prefer the simpler model."
@@ -86,33 +93,68 @@ class Comparison(Summarised):
         return [heading, *self.notices, self.table(), advice]
 
 
+def compared(
+    models: Mapping[str, Any],
+    rows_for: RowsFor,
+    how: Scheme | RowsFor,
+    positive: Hashable,
+) -> Comparison:
+    """Score models on the same folds, or on the test rows that `how` gives for each."""
+    if not models:
+        raise DataError("models is empty. Give a mapping from names to classifiers.")
+    results = {}
+    with Progress("Comparing", len(models)) as bar:
+        for name, model in models.items():
+            if isinstance(how, Scheme):
+                with rows_for(model) as rows:
+                    results[name] = result = validate(model, rows, how, positive)
+                if hasattr(how.cv, "split") and result.folds is not None:
+                    how = replace(how, cv=result.folds)  # an unseeded splitter would deal others
+            else:
+                with rows_for(model) as rows:
+                    model.fit_table(rows)
+                with how(model) as rows:
+                    results[name] = assess(model, rows, TEST_SET, positive)
+            bar.advance()
+    return Comparison(results)
+
+
+@documented
 def compare(
-    X: Any,
-    y: Any,
-    models: Mapping[str, Any] | None = None,
-    cv: Any = 10,
-    groups: Any = None,
-    sample_weight: Any = None,
+    X: Matrix,
+    y: Vector,
+    models: Mapping[str, Estimator] | None = None,
+    cv: Splits = 10,
+    groups: Vector | None = None,
+    sample_weight: Vector | None = None,
     refit_priors: bool = False,
     *,
-    positive: Any = None,
-    random_state: Any = 0,
+    positive: Hashable = None,
+    random_state: RandomState = 0,
 ) -> Comparison:
-    """Cross-validate models by name on the same folds; the arguments are `cross_validate`'s.
+    """Cross-validate several models on the same folds.
 
-    The default models are LDA, QDA, naive Bayes, diagonal LDA and RDA tuned within each fold.
+    Parameters
+    ----------
+    models : mapping of names to estimators, optional
+        By default LDA, QDA, naive Bayes, diagonal LDA, and RDA tuned within each fold.
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> X, y = gf.model_frame("examples/iris.csv", "species ~ .")
+    >>> gf.compare(X, y, {"linear": gf.LDA(), "naive": gf.NaiveBayes()})["linear"].accuracy
+    0.98
     """
     refuse_partitioned(X, "A comparison")
-    seed, results = seed_of(random_state), {}
-    cv = list(cv) if isinstance(cv, Iterator) else cv
-    for name, model in (standard_models() if models is None else models).items():
-        results[name] = result = quiet_cross_validate(
-            model, X, y, cv, groups, sample_weight, refit_priors, positive, seed
-        )
-        if hasattr(cv, "split") and result.folds is not None:
-            cv = result.folds  # an unseeded splitter would deal other folds next time
-    if not results:
-        raise DataError("models is empty. Give a mapping from names to classifiers.")
-    comparison = Comparison(results)
+    inputs, scheme = (
+        Inputs(X, y, sample_weight, groups),
+        Scheme(cv, seed_of(random_state), refit_priors),
+    )
+    chosen = standard_models() if models is None else models
+    comparison = compared(chosen, lambda _: nullcontext(inputs), scheme, positive)
     warn(comparison.notices)
     return comparison

@@ -2,22 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Integral
-from typing import Any
 
 import numpy as np
 
 from gaussfold.core.array.backend import Host
-from gaussfold.data.arguments import is_count
-from gaussfold.messages import require
-
-
-def seed_of(random_state: Any) -> int:
-    """A fixed seed from a number, a NumPy generator or None."""
-    if isinstance(random_state, Integral):
-        require(is_count(random_state, 0), "random_state", "0 or more", random_state)
-        return int(random_state)
-    return int(np.random.default_rng(random_state).integers(2**31))
+from gaussfold.data.dataset import Dataset
 
 
 @dataclass(frozen=True)
@@ -28,6 +17,10 @@ class Shuffles:
     groups: Host | None
     seed: int
     strata: Host | None = None  # labels also stay within these
+
+    @classmethod
+    def of(cls, data: Dataset, seed: int) -> "Shuffles":
+        return cls(data.sample.codes, data.groups.codes if data.groups else None, seed)
 
     @cached_property
     def _rows(self) -> Host:

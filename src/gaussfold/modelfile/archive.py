@@ -11,6 +11,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from gaussfold.core.array.backend import Host
+from gaussfold.fitted.record import expect
 
 RECORD = "model.json"
 _MOST_EXPANSION = 200  # We store entries as they are, but someone may have zipped them again.
@@ -57,8 +58,3 @@ class Archive:
         expect(plain and self._budget >= 0, f"{name} claims more than the file can hold")
         with self._archive.open(entry) as stream:
             return stream.read(entry.file_size)
-
-
-def expect(condition: object, fault: str) -> None:
-    if not condition:
-        raise ValueError(fault)

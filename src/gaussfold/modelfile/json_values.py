@@ -12,8 +12,8 @@ import numpy as np
 from array_api_compat import is_array_api_obj
 
 from gaussfold.core.array.backend import Host, to_host
+from gaussfold.fitted.record import expect
 from gaussfold.messages import DataError
-from gaussfold.modelfile.archive import expect
 
 _DTYPE = re.compile(r"[OT]|[<>|](?:[biuf]\d\d?|[US]\d{1,5}|[Mm]8\[\d*\w\w?\])")
 _MOST_ARRAY_BYTES = 1 << 28

@@ -1,338 +1,269 @@
-"""What every gaussfold classifier can do. Subclasses say only where on the square they stand."""
+"""The protocol of a model, and the public methods that every model gets from it.
+
+A new model is a dataclass of its arguments that subclasses `Classifier`, defines `learn` and
+`restore`, and has a line in `gaussfold.registry`.
+"""
 
 import copy
-from collections.abc import Callable, Sequence
-from dataclasses import fields, replace
+from collections.abc import Callable
+from functools import wraps
 from operator import add
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 
-from gaussfold.core.array.backend import Array, Host, namespace, on_host, place, to_host
-from gaussfold.core.density.posterior import log_probabilities, over_rows, probabilities
-from gaussfold.core.fit import parameters
-from gaussfold.data import partitions
-from gaussfold.data.arguments import code_of, is_count, is_fraction
-from gaussfold.data.dataset import NOTHING_TO_SCORE, Dataset, dataset_of, refuse_if_too_large
-from gaussfold.data.features import Features, features_like, first_features
-from gaussfold.data.partitions import row_wise
-from gaussfold.messages import DataError, Notice, Passage, listing, require, warn
+from gaussfold.core.array.backend import Host, namespace, on_host, place, to_host
+from gaussfold.core.density.posterior import log_probabilities, probabilities
+from gaussfold.data.arguments import Floats, Matrix, Vector, is_fraction
+from gaussfold.data.dask_collections import is_partitioned, map_rows, table_of
+from gaussfold.data.dataset import Inputs
+from gaussfold.data.features import Features, features_like
+from gaussfold.data.labels import Labels
+from gaussfold.data.omissions import NOTHING_TO_SCORE
+from gaussfold.data.partitions import Partitions
+from gaussfold.docstrings import documented
+from gaussfold.fitted.model import FittedModel
+from gaussfold.fitted.options import Costs, Options, Priors, Threshold
+from gaussfold.fitted.record import SavedRecord
+from gaussfold.messages import DataError, Notice, Passage, require, warn
 from gaussfold.messages.display import as_html, as_text
-from gaussfold.models.gaussian import description as summary
-from gaussfold.models.gaussian.boundary import Boundary
-from gaussfold.models.gaussian.estimated import Fitted
-from gaussfold.models.gaussian.options import Options, Priors, Threshold
-from gaussfold.models.gaussian.statistics import Statistics, statistics_of
+from gaussfold.validation.engine import Learner
 
-_OPTION_NAMES = [field.name for field in fields(Options)]
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 
-class GaussianClassifier:
-    """Bayes' rule on one Gaussian per class.
+def row_wise(method: Method) -> Method:
+    """Let a method that treats each row by itself take Dask collections, lazily."""
 
-    X is rows × features: a NumPy, PyTorch, CuPy or Dask array, or a pandas, polars or Dask data
-    frame, whose columns are matched by name. NaN marks a missing value.
-    """
+    @wraps(method)
+    def dispatch(self: "Classifier", X: Any, *arguments: Any, **options: Any) -> Any:
+        if type(X) is np.ndarray or not is_partitioned(X):
+            return method(self, X, *arguments, **options)
+        model = self.holding(self.fitted)  # which a later `fit` cannot change
+        return map_rows(X, lambda rows: dispatch(model, rows, *arguments, **options))
 
-    _fixed: ClassVar[dict[str, Any]] = {}
-    _fitted: Fitted
+    return documented(cast(Method, dispatch))
 
-    def _options(self) -> Options:
-        given = {name: getattr(self, name) for name in _OPTION_NAMES if name in vars(self)}
-        return Options(**given | self._fixed)
 
-    def _fit_dataset(self, data: Dataset, options: Options, lenient: bool = False) -> Fitted:
-        return Fitted(statistics_of(data, options.form)[0], options, lenient=lenient)
+class Classifier(Learner):
+    """Bayes' rule on any class densities. Named columns are matched by name."""
 
-    def _adopt(self, fitted: Fitted) -> Self:
-        """Solve first, so that an error leaves the estimator as it was."""
-        fitted.validate()
-        warn(self._holding(fitted).notices_)
-        return self
+    options_type: ClassVar[type[Options]] = Options
+    _fixed_options: ClassVar[dict[str, Any]] = {}
+    _state: FittedModel
+    _design: Any
+    _unwarned: bool
 
-    def _holding(self, fitted: Fitted, unwarned: bool = False) -> Self:
-        self._fitted, self._unwarned = fitted, unwarned
-        return self
+    if TYPE_CHECKING:  # the registry adds scikit-learn's protocol
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to rows X (n, p) with labels y (n,). Weights are counts: 2 equals a repeated row."""
-        options = self._options()
-        if partitions.is_partitioned(X):
-            parts = partitions.DaskPartitions(X, y, sample_weight)
-            return self._fit_parts(parts)
-        data = dataset_of(first_features(X, options.categorical), y, sample_weight)
-        return self._adopt(self._fit_dataset(data, options))
+        def get_params(self, deep: bool = True) -> dict[str, Any]: ...
+        def set_params(self, **params: object) -> Self: ...
 
-    def _fit_parts(self, parts: partitions.Partitions) -> Self:
+    def options(self) -> Any:
+        names = self.options_type.__dataclass_fields__
+        given = {name: value for name, value in vars(self).items() if name in names}
+        return self.options_type(**given | self._fixed_options)
+
+    def set_options(self, **changes: Any) -> None:
+        vars(self).update(changes)
+
+    def restore(self, saved: SavedRecord) -> FittedModel:
+        """The fitted model that wrote this record."""
+        raise NotImplementedError
+
+    def learn_parts(self, parts: Partitions, options: Any) -> FittedModel:
         raise DataError(
             f"{type(self).__name__} needs all rows in memory. Load them, or use a plain model."
         )
 
-    # The fitted state
+    @documented
+    def fit(self, X: Matrix, y: Vector, sample_weight: Vector | None = None) -> Self:
+        """Fit the model, and return it."""
+        return self.fit_table(table_of(X, y, sample_weight))
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return "_fitted" in vars(self)
+    def learn_table(self, table: Inputs | Partitions) -> FittedModel:
+        options = self.options()
+        if isinstance(table, Inputs):
+            return self.learn(table.to_fit(options.categorical), options)
+        return self.learn_parts(table, options)
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()  # type: ignore[misc]  # see gaussfold.classifiers
-        tags.input_tags.allow_nan = True
-        return tags
+    def fit_table(self, table: Inputs | Partitions) -> Self:
+        fitted = self.learn_table(table)
+        fitted.validate()  # first, so that an error leaves the estimator as it was
+        warn(self.adopt(fitted).notices_)
+        return self
+
+    def adopt(self, fitted: FittedModel, design: Any = None, unwarned: bool = False) -> Self:
+        """Take `fitted` as the fit. If `unwarned`, its errors and notices come at first use."""
+        self._state, self._design, self._unwarned = fitted, design, unwarned
+        return self
+
+    def holding(self, fitted: FittedModel) -> Self:
+        return copy.copy(self).adopt(fitted)
 
     @property
-    def _tally(self) -> Statistics:
+    def state(self) -> FittedModel:
+        """The fit, which may yet need more rows before it can be used."""
         if not self.__sklearn_is_fitted__():
             from sklearn.exceptions import NotFittedError
 
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-        return self._fitted.tally
+        return self._state
 
     @property
-    def _solved(self) -> Fitted:
-        if self._tally and self._unwarned:
-            self._adopt(self._fitted)
-        return self._fitted
+    def fitted(self) -> FittedModel:
+        if self.state and self._unwarned:
+            self._state.validate()
+            self._unwarned = False
+            warn(self._state.notices)
+        return self._state
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_state" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()  # type: ignore[misc]
+        tags.input_tags.allow_nan = True
+        return tags
 
     @property
     def classes_(self) -> Host:
-        """The labels, sorted."""
-        return self._tally.classes
+        """(K,): the labels, sorted."""
+        return self.state.census.classes
 
     @property
     def n_features_in_(self) -> int:
-        return self._tally.schema.n_features
+        return self.state.census.schema.n_features
 
     @property
     def feature_names_in_(self) -> Host:
-        if self._tally.schema.names is None:
+        if (names := self.state.census.schema.names) is None:
             raise AttributeError("The model was fitted to columns without names.")
-        return np.array(self._tally.schema.names, dtype=object)
+        return np.array(names, dtype=object)
 
     @property
-    def priors_(self) -> Array:
+    def priors_(self) -> Floats:
         """(K,)."""
-        log_prior = self._solved.solution.gaussians.log_prior
-        return namespace(log_prior).exp(log_prior)
-
-    @property
-    def means_(self) -> Array:
-        """(K, p), over the numeric features."""
-        return self._tally.moments.mean[:, : len(self._tally.schema.numeric)]
-
-    @property
-    def variances_(self) -> Array:
-        """(K, p): the diagonal of each class's covariance."""
-        values = parameters.variances(self._tally.moments, self._solved.solution)
-        return (values + 0 * self._tally.moments.mean)[:, : len(self._tally.schema.numeric)]
-
-    @property
-    def covariance_(self) -> Array:
-        """After pooling, shrinkage and repairs: (p, p) for LDA, else (K, p, p). Made on request."""
-        matrices = self._covariances()
-        return namespace(matrices).broadcast_to(matrices, (len(self.classes_), *matrices.shape[1:]))
-
-    def _covariances(self) -> Array:
-        moments, p = self._tally.moments, len(self._tally.schema.numeric)
-        self._refuse_large_matrices(moments.form.groups(len(self.classes_)))
-        return parameters.covariances(moments, self._solved.solution)[:, :p, :p]
-
-    def _refuse_large_matrices(self, number: int) -> None:
-        p = self.n_features_in_
-        refuse_if_too_large(
-            3 * number * p * p, f"Writing out {p:,} × {p:,} matrices", "See variances_."
-        )
-
-    @property
-    def shrinkage_(self) -> float:
-        """The shrinkage in force, whether asked for, chosen by "auto" or applied as a repair."""
-        return float(to_host(self._solved.solution.shrinkage)[0])
+        return namespace(self.fitted.log_prior).exp(self.fitted.log_prior)
 
     @property
     def notices_(self) -> list[Notice]:
         """Each repair that the fit made, and each row that it left out."""
-        return self._solved.notices
+        return self.fitted.notices
 
     @property
     def design_(self) -> Any:
         """The `Design` that the model was saved with, which codes raw tables; else None."""
-        return self._tally and self._fitted.design
+        return self.state and self._design
 
-    # Prediction
-
-    def _features(self, X: Any) -> Features:
-        features = features_like(X, self._tally.schema, type(self).__name__)
-        if features.categories:
-            warn(self._solved.unseen_levels(features))
+    def features(self, X: Any) -> Features:
+        features = features_like(X, self.state.census.schema, type(self).__name__)
+        if features.categories and features is not X:
+            warn(self.fitted.notices_on(features))
         return features
 
-    def _per_class(
-        self, X: Any, finish: Callable[[Array], Array], densities: bool = False
-    ) -> Array:
-        return self._solved.scores(self._features(X), finish, densities=densities).mT
-
     @row_wise
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Matrix) -> Floats:
         """Posterior probabilities, (n, K). Missing features are marginalised."""
-        return self._per_class(X, probabilities)
+        return self.fitted.scores(self.features(X), probabilities).mT
 
     @row_wise
-    def predict_log_proba(self, X: Any) -> Array:
+    def predict_log_proba(self, X: Matrix) -> Floats:
         """Log posteriors, (n, K), accurate far beyond where probabilities underflow."""
-        return self._per_class(X, log_probabilities)
+        return self.fitted.scores(self.features(X), log_probabilities).mT
 
     @row_wise
-    def decision_function(self, X: Any) -> Array:
-        """The log odds of the second of two classes; with more, unnormalised log posteriors."""
-        scores = self._per_class(X, lambda scores: scores)
+    def decision_function(self, X: Matrix) -> Floats:
+        """The second class's log odds, (n,); with more, unnormalised log posteriors, (n, K)."""
+        scores = self.fitted.scores(self.features(X)).mT
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
     @row_wise
-    def predict(self, X: Any, reject: float | None = None) -> Array:
-        """The most probable class, or that of least expected cost.
+    def predict(self, X: Matrix, reject: float | None = None) -> Host:
+        """The most probable class of each row, or that of least expected cost, (n,).
 
-        With `reject`, a row whose `typicality` is below that level in every class gets None.
+        Parameters
+        ----------
+        reject : float, optional
+            A row whose `typicality` is below this in every class gets None.
         """
-        features, classes = self._features(X), self.classes_
-        costs = self._cost_matrix()
-        codes = self._solved.decisions(features, costs)
+        features, classes = self.features(X), self.classes_
         if reject is not None:
             require(is_fraction(reject), "reject", "a probability such as 0.001", reject)
-            typical = to_host(self.typicality(X)).max(axis=1) >= reject
-            return np.where(typical, classes.astype(object)[to_host(codes)], np.array(None))
+            codes = self.fitted.verdicts(features, reject, typical=False).codes
+            return Labels(classes.astype(object), codes).values()
+        codes = self.fitted.decisions(features)
         if on_host(codes) or classes.dtype.kind not in "biuf":
             return classes.take(to_host(codes))
         return namespace(codes).take(place(classes, codes), codes)
 
-    def _cost_matrix(self) -> Host | None:
-        return self._solved.options.cost_matrix(self.classes_)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    @documented
+    def score(self, X: Matrix, y: Vector, sample_weight: Vector | None = None) -> float:
         """Accuracy on the rows that have a label and every feature."""
-        fitted, costs = self._solved, self._cost_matrix()
+        fitted, classes = self.fitted, self.classes_
 
-        def count(part: partitions.Inputs, _: int = 0) -> Host:
-            data = dataset_of(self._features(part.X), part.y, part.weights, whole=False).screened()
+        def count(part: Inputs, _: int = 0) -> Host:
+            data = part.dataset(self.features(part.X), whole=False).screened()
             weights = data.sample.weights
             used = (data.sample.codes >= 0) * (1.0 if weights is None else weights)
-            decisions = to_host(fitted.decisions(data.features, costs))
-            return np.array([used @ (decisions == data.labels.among(self.classes_)), used.sum()])
+            right = to_host(fitted.decisions(data.features)) == data.labels.among(classes)
+            return np.array([used @ right, used.sum()])
 
-        if partitions.is_partitioned(X):
-            right, total = partitions.DaskPartitions(X, y, sample_weight).reduce(count, add)
-        else:
-            right, total = count(partitions.Inputs(X, y, sample_weight))
+        table = table_of(X, y, sample_weight)
+        right, total = count(table) if isinstance(table, Inputs) else table.reduce(count, add)
         if not total:
             raise DataError(NOTHING_TO_SCORE)
         return float(right / total)
 
     @row_wise
-    def log_density(self, X: Any) -> Array:
+    def log_density(self, X: Matrix) -> Floats:
         """log p(x | class), (n, K), over the features that the model kept and the row has."""
-        return self._per_class(X, lambda values: values, densities=True)
+        return self.fitted.measure(self.features(X), "log_densities").mT
 
     @row_wise
-    def mahalanobis(self, X: Any) -> Array:
+    def mahalanobis(self, X: Matrix) -> Floats:
         """The Mahalanobis distance (not squared) from each row to each class's mean, (n, K)."""
-        numbers = self._features(X).numbers
-        scorer = self._solved.scorer_for(numbers)
-        return over_rows(scorer.distances, scorer.gaussians, numbers).mT ** 0.5
+        return self.fitted.measure(self.features(X), "distances").mT ** 0.5
 
     @row_wise
-    def typicality(self, X: Any) -> Array:
+    def typicality(self, X: Matrix) -> Floats:
         """The probability that a member of each class lies this far out or farther, (n, K).
 
         Posteriors sum to 1 even for a row that is like no class; these are then all near 0.
         """
-        numbers = self._features(X).numbers
-        scorer = self._solved.scorer_for(numbers)
-        return over_rows(scorer.typicality, scorer.gaussians, numbers).mT
+        return self.fitted.measure(self.features(X), "typicality").mT
 
-    # Other views of a fitted model
-
+    @documented
     def with_priors(self, priors: Priors) -> Self:
         """A copy of this fitted model under other priors. No rows are needed."""
-        return self._with(priors=priors)
+        return self.with_options(priors=priors)
 
-    def with_costs(self, costs: Any = None, threshold: Threshold = None) -> Self:
+    @documented
+    def with_costs(self, costs: Costs = None, threshold: Threshold = None) -> Self:
         """A copy of this fitted model under another decision rule."""
-        return self._with(costs=costs, threshold=threshold)
+        return self.with_options(costs=costs, threshold=threshold)
 
-    def _with(self, **changes: Any) -> Self:
-        fitted = replace(self._solved, options=replace(self._solved.options, **changes))
+    def with_options(self, **changes: Any) -> Self:
+        fitted, model = self.state.with_options(**changes), copy.copy(self)
         fitted.validate()
-        return copy.copy(self)._set_options(**changes)._holding(fitted)
-
-    def _frozen(self) -> Self:
-        """A copy that a later `fit` cannot change, for results that are computed later."""
-        return copy.copy(self) if self._solved else self
-
-    def _set_options(self, **changes: Any) -> Self:
-        for name, value in changes.items():
-            setattr(self, name, value)
-        return self
-
-    def boundary(self, first: Any = None, second: Any = None) -> Boundary:
-        """The log odds of `second` against `first` as coefficients. Two classes need no names."""
-        classes, tally = self.classes_, self._tally
-        if first is None and second is None and len(classes) == 2:
-            first, second = classes.tolist()
-        if first is None or second is None:
-            raise DataError(
-                f"Name two of the classes {listing(classes.tolist())}: boundary(first, second)."
-            )
-        if tally.categories:
-            raise DataError("A model with categorical columns has another boundary at each level.")
-        gaussians, p = self._solved.solution.gaussians, len(tally.schema.numeric)
-        self._refuse_large_matrices(0 if gaussians.shared else 2)
-        codes = (code_of(label, classes, "boundary") for label in (first, second))
-        A, a, b = parameters.log_odds(gaussians, *codes)
-
-        def full(values: Array) -> Array:
-            return parameters.on_all_columns(values, gaussians, p)[..., :p]
-
-        quadratic = None if A is None else to_host(full(full(A).mT))
-        names = tuple(tally.schema.numeric_names())
-        return Boundary((first, second), names, quadratic, to_host(full(a)), float(b))
-
-    def sample(self, n: int | Sequence[int], random_state: Any = None) -> tuple[Any, Host]:
-        """Draw (X, y): `n` rows in classes chosen by the priors, or `n[k]` rows of each class k.
-
-        X is an array, or a polars frame if the model has categorical columns.
-        """
-        random, K = np.random.default_rng(random_state), len(self.classes_)
-        if is_count(n, least=0):
-            codes = random.choice(K, size=n, p=to_host(self.priors_))
-        else:
-            valid = np.shape(n) == (K,) and all(
-                is_count(size, 0) for size in np.asarray(n).tolist()
-            )
-            require(valid, "n", f"a number of rows, or one for each of the {K} classes", n)
-            codes = np.repeat(np.arange(K), n)
-        return self._solved.draw(codes, random), self.classes_[codes]
-
-    # Display
+        model.set_options(**changes)
+        return model.adopt(fitted, self._design, self._unwarned)
 
     def passages(self) -> list[Passage]:
-        """The printed summary, as paragraphs and tables."""
-        return [summary.headline(self._solved), *self.notices_, *self.parameter_tables()]
+        description = self.fitted.describe()
+        return [description.headline, *self.notices_, *description.tables()]
 
-    def parameter_tables(self) -> list[Passage]:
-        fitted = self._solved
-        tables = summary.parameter_tables(fitted)
-        if len(self.classes_) == 2 and fitted.options.form.pooled:
-            tables += self.boundary().passages()
-        return tables
-
-    def _is_solvable(self) -> bool:
+    def _is_usable(self) -> bool:
         try:
-            return self.__sklearn_is_fitted__() and bool(self._solved)
+            return self.__sklearn_is_fitted__() and bool(self.fitted)
         except DataError:
             return False
 
     def __str__(self) -> str:
-        return as_text(self.passages()) if self._is_solvable() else repr(self)
+        return as_text(self.passages()) if self._is_usable() else repr(self)
 
     def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
-        if not self._is_solvable():
+        if not self._is_usable():
             return dict(super()._repr_mimebundle_(**kwargs))  # type: ignore[misc]
         return {"text/plain": str(self), "text/html": as_html(self.passages())}
 

@@ -2,31 +2,34 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from gaussfold.core.array.backend import Array, Host, namespace, place, take, to_host, zeros
+from gaussfold.core.array.backend import Array, Host, to_host, zeros
 from gaussfold.core.crossval.grid import score_grid
-from gaussfold.core.crossval.k_fold import Fold, Training
-from gaussfold.core.density.posterior import log_probabilities, probabilities
+from gaussfold.core.crossval.k_fold import Fold, Training, fold_settings
 from gaussfold.core.fit.repairs import Repairs
 from gaussfold.core.moments.moments import Moments
 from gaussfold.core.moments.scatter import Form
-from gaussfold.data.arguments import is_count, is_fraction
-from gaussfold.data.dataset import Dataset, names_of, refuse_large_model
-from gaussfold.messages import DataError, Passage, Table, mention, require
-from gaussfold.models.classifier import GaussianClassifier
-from gaussfold.models.gaussian.estimated import Fitted
-from gaussfold.models.gaussian.options import Costs, Options, Priors, Threshold
-from gaussfold.models.gaussian.shortcut import batch_held_out, fold_settings, in_rounds
-from gaussfold.models.gaussian.statistics import refuse_empty_data, statistics_of
-from gaussfold.validation.metrics import SCORE_NAMES, metric_named
+from gaussfold.data.arguments import RandomState, Splits, is_count, is_fraction
+from gaussfold.data.dataset import Dataset
+from gaussfold.data.memory import refuse_large_model
+from gaussfold.docstrings import documented
+from gaussfold.fitted.description import Description, Search
+from gaussfold.fitted.model import FittedModel, WrappedFit
+from gaussfold.fitted.record import Record, SavedRecord, expect
+from gaussfold.messages import DataError, Table, mention, require
+from gaussfold.models.gaussian.batches import Judge
+from gaussfold.models.gaussian.classifier import GaussianClassifier, SharedArguments
+from gaussfold.models.gaussian.description import REGULARISED
+from gaussfold.models.gaussian.estimated import EstimatedGaussians, estimate
+from gaussfold.models.gaussian.options import GaussianOptions
+from gaussfold.validation.metrics import METRICS, Metric, metric_named
+from gaussfold.validation.rounds import in_rounds
 from gaussfold.validation.splits import Scheme
-
-_LOSSES = {"brier": "Brier score", "log_loss": "log-loss"}
 
 
 @dataclass(frozen=True)
@@ -40,12 +43,16 @@ class Surface:
 
     @property
     def score_name(self) -> str:
-        return (_LOSSES | SCORE_NAMES)[self.scoring]
+        return METRICS[self.scoring].title
+
+    @property
+    def is_loss(self) -> bool:
+        return METRICS[self.scoring].is_loss
 
     @property
     def best(self) -> tuple[int, int]:
         """The best point's indices. Among equals, the most regularised wins."""
-        losses = self.scores if self.scoring in _LOSSES else -self.scores
+        losses = self.scores if self.is_loss else -self.scores
         i, j = np.argwhere(losses <= np.nanmin(losses) + 1e-12)[-1]
         return int(i), int(j)
 
@@ -57,6 +64,107 @@ class Surface:
         return Table.of(title, "pooling \\ shrinkage", poolings, shrinkages, self.scores)
 
 
+@dataclass
+class TunedFit(WrappedFit):
+    surface: Surface
+    folds: str  # what the grid was scored on
+
+    def describe(self) -> Description:
+        grid, (i, j) = self.surface, self.surface.best
+        pooling, shrinkage = grid.poolings[i], grid.shrinkages[j]
+        sentence = (
+            "Pooling and shrinkage were chosen from a "
+            f"{len(grid.poolings)} × {len(grid.shrinkages)} "
+            f"grid by the {grid.score_name} under {self.folds} cross-validation; on all training "
+            f"observations that gave {pooling:g} and {shrinkage:g}."
+        )
+        phrase = "pooling and shrinkage tuned by cross-validation"
+        search = Search("tuning", phrase, sentence, grid.table(), {"tuning": vars(grid)})
+        settings = [f"tuned to pooling {pooling:g} and shrinkage {shrinkage:g}"]
+        return replace(
+            self.inner.describe(), name=REGULARISED, settings=settings, searches=[search]
+        )
+
+    def record(self) -> Record:
+        values, arrays = self.inner.record()
+        return Record(values | {"surface": vars(self.surface)}, arrays)
+
+
+@documented
+@dataclass(eq=False, repr=False)
+class RDACV(SharedArguments, GaussianClassifier):
+    """`RDA` at the point of a grid that cross-validates best.
+
+    Cross-validate this estimator itself for an honest score: tuning is repeated in each fold.
+
+    Parameters
+    ----------
+    poolings : sequence of float
+        One side of the grid.
+    shrinkages : sequence of float
+        The other.
+    cv : int, "loo", splitter or iterable
+        As in `cross_validate`. With fewer rows than folds it is leave-one-out.
+    scoring : {"brier", "log_loss", "accuracy", "balanced_accuracy", "auc"}
+        What the best point is best at.
+
+    Examples
+    --------
+    >>> X, y = gf.model_frame("examples/iris.csv", "species ~ .")
+    >>> gf.RDACV(shrinkages=[0, 0.5]).fit(X, y).surface_.scores.shape
+    (5, 2)
+    """
+
+    poolings: Sequence[float] = (0.0, 0.25, 0.5, 0.75, 1.0)
+    shrinkages: Sequence[float] = (0.0, 0.1, 0.3, 0.6, 1.0)
+    cv: Splits = 10
+    scoring: str = "brier"
+    random_state: RandomState = field(default=0, kw_only=True)
+
+    def learn(self, data: Dataset, options: GaussianOptions, in_fold: bool = False) -> FittedModel:
+        metric, data = metric_named(self.scoring, losses=True), data.complete(options.strict)
+        refuse_large_model(data.sample, options.form)
+        # Raise the errors of the data before any that would blame a fold.
+        estimate(data, replace(options, pooling=1.0, shrinkage=1.0), in_fold).validate()
+        grid = _axis(self.poolings, "poolings"), _axis(self.shrinkages, "shrinkages")
+        rows = data.compacted()
+        scheme = Scheme(self._splits(len(rows.sample.codes)), self.random_state)
+        surface = Surface(*grid, _grid_scores(rows, options, scheme, metric, *grid), self.scoring)
+        i, j = surface.best
+        chosen = replace(options, pooling=float(grid[0][i]), shrinkage=float(grid[1][j]))
+        return self._tuned(estimate(data, chosen, in_fold), surface)
+
+    def restore(self, saved: SavedRecord) -> FittedModel:
+        given = saved.values["surface"]
+        poolings, shrinkages, scores = (
+            given[name].astype(float) for name in ("poolings", "shrinkages", "scores")
+        )
+        valid = scores.ndim == 2 and scores.shape == (*poolings.shape, *shrinkages.shape)
+        expect(
+            valid and np.isfinite(scores).any() and given["scoring"] in METRICS, "invalid surface"
+        )
+        surface = Surface(poolings, shrinkages, scores, given["scoring"])
+        return self._tuned(EstimatedGaussians.restored(saved), surface)
+
+    def _splits(self, n_rows: float) -> Any:
+        return "loo" if is_count(self.cv) and cast(int, self.cv) >= n_rows else self.cv
+
+    def _tuned(self, fit: FittedModel, surface: Surface) -> TunedFit:
+        cv = self._splits(fit.census.n_rows)
+        folds = "leave-one-out" if isinstance(cv, str) else "inner"
+        return TunedFit(fit, surface, f"stratified {cv}-fold" if is_count(cv) else folds)
+
+    @property
+    def surface_(self) -> Surface:
+        """The grid and its scores."""
+        return cast(TunedFit, self.fitted).surface
+
+    @property
+    def pooling_(self) -> float:
+        """The chosen pooling; `shrinkage_` is the chosen shrinkage."""
+        return self._gaussians.options.pooling
+
+
 def _axis(values: Any, name: str) -> Host:
     values = [values] if is_fraction(values) else values
     valid = np.ndim(values) == 1 and len(values) > 0 and all(map(is_fraction, values))
@@ -64,142 +172,43 @@ def _axis(values: Any, name: str) -> Host:
     return np.unique(np.array(values, dtype=float))
 
 
-def _loss(scores: Array, codes: Host, weights: Host | None, scoring: str) -> Array:
-    xp, K = namespace(scores), scores.shape[-2]
-    truth = place(codes == np.arange(K)[:, None], scores)
-    share = place(
-        np.full(len(codes), 1 / len(codes)) if weights is None else weights / weights.sum(), scores
-    )
-    if scoring == "brier":
-        errors = probabilities(scores)
-        errors -= xp.astype(truth, xp.float64)
-        return xp.sum((errors * errors) @ share, axis=-1) / (2 if K == 2 else 1)
-    log_proba = xp.sum(xp.where(truth, log_probabilities(scores), 0.0), axis=-2)
-    possible = xp.isfinite(log_proba)
-    return -(xp.where(possible, log_proba, 0.0) @ share) / (xp.astype(possible, xp.float64) @ share)
+def _grid_scores(
+    data: Dataset,
+    options: GaussianOptions,
+    scheme: Scheme,
+    metric: Metric,
+    poolings: Host,
+    shrinkages: Host,
+) -> Host:
+    """NaN where the rows are too few for a point."""
+    sample, plan = data.sample, scheme.plan(data)
+    settings = options.settings(data.features.schema, data.classes, lenient=True)
+    judge = Judge(settings, False, metric, options.cost_matrix(data.classes), sample.weights)
+    scores = np.full((len(poolings), len(shrinkages)), np.nan)
+    possible = np.ones(scores.shape, bool)
 
+    def score(folds: list[Fold], out: Array) -> Repairs:
+        training = Training(sample, folds, Form(pooled=False, diagonal=False))
+        chosen = fold_settings(settings, training.total, refit_priors=False)
 
-class RDACV(GaussianClassifier):
-    """`RDA` at the point of a grid that cross-validates best.
+        def work(folds: Sequence[Fold], moments: Moments) -> Host:
+            return score_grid(sample, folds, moments, chosen, poolings, shrinkages, out)
 
-    `cv` is as in `cross_validate`; with fewer rows than folds it is leave-one-out. `scoring` is
-    "brier", "log_loss", "accuracy", "balanced_accuracy" or "auc". The other arguments are `RDA`'s.
-    Cross-validate this estimator itself for an honest score: tuning is repeated in each fold.
-    """
+        possible[...] &= np.all(training.each_batch(work), axis=0)
+        return Repairs()
 
-    def __init__(
-        self,
-        poolings: Sequence[float] = (0.0, 0.25, 0.5, 0.75, 1.0),
-        shrinkages: Sequence[float] = (0.0, 0.1, 0.3, 0.6, 1.0),
-        cv: Any = 10,
-        scoring: str = "brier",
-        *,
-        random_state: Any = 0,
-        priors: Priors = None,
-        costs: Costs = None,
-        threshold: Threshold = None,
-        covariance: str = "unbiased",
-        strict: bool = False,
-    ) -> None:
-        self.poolings = poolings
-        self.shrinkages = shrinkages
-        self.cv = cv
-        self.scoring = scoring
-        self.random_state = random_state
-        self.priors = priors
-        self.costs = costs
-        self.threshold = threshold
-        self.covariance = covariance
-        self.strict = strict
-
-    _fixed = {"pooling": 0.5}  # noqa: RUF012 - until one is chosen
-
-    def _fit_dataset(self, data: Dataset, options: Options, lenient: bool = False) -> Fitted:
-        valid = self.scoring in _LOSSES | SCORE_NAMES
-        require(valid, "scoring", " or ".join(map(repr, _LOSSES | SCORE_NAMES)), self.scoring)
-        data = data.screened()
-        refuse_empty_data(data, options.strict)
-        refuse_large_model(data.sample, options.form)
-        # Raise the errors of the data before any that would blame a fold.
-        simplest = replace(options, pooling=1.0, shrinkage=1.0)
-        Fitted(statistics_of(data, simplest.form)[0], simplest, lenient=lenient).validate()
-        surface = self._surface(data.compacted(), options)
-        i, j = surface.best
-        chosen = replace(
-            options, pooling=float(surface.poolings[i]), shrinkage=float(surface.shrinkages[j])
+    if plan.folds is None:
+        for i, j in np.ndindex(scores.shape):
+            point = replace(settings, pooling=float(poolings[i]), shrinkage=float(shrinkages[j]))
+            with suppress(DataError):
+                scores[i, j] = to_host(replace(judge, settings=point)(sample, plan)[0])
+    else:
+        blank = partial(zeros, (*scores.shape, sample.n_classes, len(sample.codes)), sample.X)
+        held = in_rounds(sample, plan, score, blank)
+        scores[possible] = to_host(judge.of(held, sample.codes))[possible]
+    if np.isnan(scores).all():
+        remedy = mention.option("pooling", "Use RDA, or add shrinkage", "untuned")
+        raise DataError(
+            "The rows are too few to cross-validate any point of the grid. " + remedy + "."
         )
-        return Fitted(statistics_of(data, chosen.form)[0], chosen, lenient=lenient, surface=surface)
-
-    def _surface(self, data: Dataset, options: Options) -> Surface:
-        poolings, shrinkages = (
-            _axis(self.poolings, "poolings"),
-            _axis(self.shrinkages, "shrinkages"),
-        )
-        sample = data.sample
-        few = is_count(self.cv) and self.cv >= len(sample.codes)
-        plan = Scheme("loo" if few else self.cv, None, self.random_state).plan(
-            sample.codes, data.labels
-        )
-        settings = options.settings(
-            names_of(data.features.schema, data.classes), data.classes, True
-        )
-        costs = options.cost_matrix(data.classes)
-
-        def value(scores: Array, times: Host) -> Host:
-            rows = np.flatnonzero(times)
-            scores = scores if times.all() else take(scores, rows)
-            weights = None if sample.weights is None else sample.weights[rows]
-            if self.scoring in _LOSSES:
-                return to_host(_loss(scores, sample.codes[rows], weights, self.scoring))
-            return to_host(metric_named(self.scoring)(scores, sample.codes[rows], costs, weights))
-
-        scores = np.full((len(poolings), len(shrinkages)), np.nan)
-        if plan.folds is None:
-            for i, j in np.ndindex(scores.shape):
-                point = replace(
-                    settings, pooling=float(poolings[i]), shrinkage=float(shrinkages[j])
-                )
-                with suppress(DataError):  # the rows are too few for this point
-                    held = batch_held_out(sample, plan, point, refit_priors=False)
-                    scores[i, j] = value(held.scores, held.times)
-        else:
-            possible = np.ones(scores.shape, bool)
-
-            def score(folds: list[Fold], out: Array) -> Repairs:
-                training = Training(sample, folds, Form(pooled=False, diagonal=False))
-                chosen = fold_settings(settings, training.total, refit_priors=False)
-
-                def work(folds: Sequence[Fold], moments: Moments) -> Host:
-                    return score_grid(sample, folds, moments, chosen, poolings, shrinkages, out)
-
-                possible[...] &= np.all(training.each_batch(work), axis=0)
-                return Repairs()
-
-            held = in_rounds(
-                sample,
-                plan,
-                score,
-                partial(zeros, (*scores.shape, sample.n_classes, len(sample.codes)), sample.X),
-            )
-            scores[possible] = value(held.scores, held.times)[possible]
-        if np.isnan(scores).all():
-            raise DataError(
-                "The rows are too few to cross-validate any point of the grid. "
-                + mention.option("pooling", "Use RDA, or add shrinkage", "untuned")
-                + "."
-            )
-        return Surface(poolings, shrinkages, scores, self.scoring)
-
-    @property
-    def surface_(self) -> Surface:
-        """The grid and its scores."""
-        surface: Surface = self._solved.surface
-        return surface
-
-    @property
-    def pooling_(self) -> float:
-        """The chosen pooling; `shrinkage_` is the chosen shrinkage."""
-        return self._solved.options.pooling
-
-    def parameter_tables(self) -> list[Passage]:
-        return [self.surface_.table(), *super().parameter_tables()]
+    return scores

@@ -1,132 +1,165 @@
 """`Stepwise`: a classifier that first selects its features by Wilks' lambda."""
 
 import copy
-from dataclasses import replace
-from typing import Any, Self
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
-import gaussfold as gf
-from gaussfold.core.array.backend import Host
 from gaussfold.core.fit.far_rows import refuse_drowning
 from gaussfold.core.fit.selection import select
 from gaussfold.core.fit.settings import Settings
 from gaussfold.data.arguments import is_count, is_fraction
 from gaussfold.data.dataset import Dataset, names_of
-from gaussfold.messages import Passage, Table, require, whole
-from gaussfold.models.classifier import GaussianClassifier
-from gaussfold.models.gaussian.estimated import Fitted
-from gaussfold.models.gaussian.options import Options
-from gaussfold.models.gaussian.statistics import refuse_empty_data, statistics_of
+from gaussfold.docstrings import documented
+from gaussfold.fitted.description import MOST_NAMED, Description, Search
+from gaussfold.fitted.model import FittedModel, WrappedFit
+from gaussfold.fitted.record import Record, SavedRecord, expect
+from gaussfold.messages import Table, counted, listing, require, whole
+from gaussfold.models.classifier import Classifier
+from gaussfold.models.gaussian.classifier import GaussianClassifier, SharedArguments
+from gaussfold.models.gaussian.options import GaussianOptions
+from gaussfold.models.gaussian.statistics import statistics_of
+from gaussfold.registry import by_kind
 
-_DIRECTIONS = ("forward", "backward", "both")
+_DIRECTIONS = {"forward": "forward", "backward": "backward", "both": "forward and backward"}
+_HEADER = ["feature", "step", "F", "df1", "df2", "p", "Wilks' lambda"]
 
 
+@dataclass
+class SelectedFit(WrappedFit):
+    steps: Table
+    method: str  # the search, in words
+
+    @property
+    def selected(self) -> list[str]:
+        schema = self.census.schema
+        return list(
+            map(schema.name, np.delete(np.arange(schema.n_features), schema.unused).tolist())
+        )
+
+    def describe(self) -> Description:
+        inner, kept = self.inner.describe(), listing(self.selected, MOST_NAMED) or "none"
+        sentence = (
+            f"Features were selected by {self.method}; on all training observations it kept {kept}."
+        )
+        phrase, facts = "stepwise selection by Wilks' lambda", {"steps": self.steps.to_records()}
+        search = Search("selection", phrase, sentence, self.steps, facts)
+        return replace(inner, searches=[search, *inner.searches])
+
+    def record(self) -> Record:
+        values, arrays = self.inner.record()
+        return Record(values | {"steps": vars(self.steps)}, arrays)
+
+
+@documented
+@dataclass(eq=False, repr=False)
 class Stepwise(GaussianClassifier):
-    """Select numeric features by Wilks' lambda, then fit `estimator` (default: LDA) to them.
+    """Select numeric features by Wilks' lambda, then fit another model to them.
 
-    A feature enters if the p-value of its partial F is at most `enter`, and leaves if that is above
-    `remove`. Those p-values steer the search and are not valid tests. Cross-validate this estimator
-    itself for an honest score: selection is repeated in each fold. If no feature is selected, the
-    posteriors are the priors. `max_features` defaults to (n − K) / 2, except going backward.
+    Cross-validate this estimator itself for an honest score: selection is repeated in each fold.
+    If no feature is selected, the posteriors are the priors.
+
+    Parameters
+    ----------
+    estimator : LDA, QDA, NaiveBayes, RDA or RDACV, optional
+        By default `LDA()`.
+    direction : {"both", "forward", "backward"}
+    enter : float
+        A feature enters if the p-value of its partial F is at most this. Those p-values steer the
+        search, and are not valid tests.
+    remove : float
+        It leaves if that is above this.
+    max_features : int, optional
+        By default (n − K) / 2, except going backward.
+
+    Examples
+    --------
+    >>> X, y = gf.model_frame("examples/iris.csv", "species ~ .")
+    >>> gf.Stepwise(max_features=2).fit(X, y).selected_
+    ['Sepal.Width', 'Petal.Length']
     """
 
-    def __init__(
-        self,
-        estimator: GaussianClassifier | None = None,
-        direction: str = "both",
-        *,
-        enter: float = 0.05,
-        remove: float = 0.10,
-        max_features: int | None = None,
-    ) -> None:
-        self.estimator = estimator
-        self.direction = direction
-        self.enter = enter
-        self.remove = remove
-        self.max_features = max_features
+    estimator: GaussianClassifier | None = None
+    direction: str = "both"
+    _: KW_ONLY
+    enter: float = 0.05
+    remove: float = 0.10
+    max_features: int | None = None
 
     def _inner(self) -> GaussianClassifier:
-        inner = gf.LDA() if self.estimator is None else self.estimator
-        valid = isinstance(inner, GaussianClassifier) and not isinstance(inner, Stepwise)
+        inner = by_kind()["LDA"].estimator_type()() if self.estimator is None else self.estimator
+        # The search calls `learn`, and so would pass over a subclass's own methods.
+        valid = isinstance(inner, SharedArguments) and all(
+            getattr(type(inner), name) is getattr(Classifier, name)
+            for name in ("fit", "predict", "predict_proba", "predict_log_proba")
+        )
         require(valid, "estimator", "LDA, QDA, NaiveBayes, RDA or RDACV", inner)
         return inner
 
-    def _options(self) -> Options:
-        require(
-            self.direction in _DIRECTIONS,
-            "direction",
-            " or ".join(map(repr, _DIRECTIONS)),
-            self.direction,
-        )
-        for name in ("enter", "remove"):
-            require(
-                is_fraction(getattr(self, name)), name, "a p-value from 0 to 1", getattr(self, name)
-            )
+    def options(self) -> Any:
+        directions = " or ".join(map(repr, _DIRECTIONS))
+        require(self.direction in list(_DIRECTIONS), "direction", directions, self.direction)
+        for name, level in {"enter": self.enter, "remove": self.remove}.items():
+            require(is_fraction(level), name, "a p-value from 0 to 1", level)
         valid = self.direction != "both" or self.enter <= self.remove
         require(valid, "remove", f"at least enter ({self.enter})", self.remove)
         valid = self.max_features is None or is_count(self.max_features)
         require(valid, "max_features", "None or a positive whole number", self.max_features)
-        return self._inner()._options()
+        return self._inner().options()
 
-    def _set_options(self, **changes: Any) -> Self:
-        self.estimator = copy.copy(self._inner())._set_options(**changes)
-        return self
+    def set_options(self, **changes: Any) -> None:
+        self.estimator = copy.copy(self._inner())
+        self.estimator.set_options(**changes)
 
-    def _fit_dataset(self, data: Dataset, options: Options, lenient: bool = False) -> Fitted:
+    def learn(self, data: Dataset, options: GaussianOptions, in_fold: bool = False) -> FittedModel:
         pooled = Settings(pooling=1.0, names=names_of(data.features.schema, data.classes))
-        tally, data = statistics_of(data, pooled.form)
-        refuse_empty_data(data, options.strict)
-        refuse_drowning(tally.far, tally.moments, pooled)
+        found, data = statistics_of(data, pooled.form)
+        data = replace(data, is_screened=True).complete(options.strict)
+        refuse_drowning(found.far, found.moments, pooled)
         chosen, steps = select(
-            tally.moments, self.direction, self.enter, self.remove, self.max_features
+            found.moments, self.direction, self.enter, self.remove, self.max_features
         )
-        features = data.features.keeping(chosen)
-        narrowed = replace(
-            data,
-            features=features,
-            sample=replace(data.sample, X=features.numbers),
-            is_screened=True,
-        )
-        names = data.features.schema.numeric_names()
+        names, verbs = data.features.schema.numeric_names(), ("leaves", "enters")
         rows = [
-            [
-                names[s.feature],
-                "enters" if s.entered else "leaves",
-                s.F,
-                *map(whole, s.df),
-                s.p_value,
-                s.wilks_lambda,
-            ]
+            [names[s.feature], verbs[s.entered], s.F, *map(whole, s.df), s.p_value, s.wilks_lambda]
             for s in steps
         ]
-        table = Table(
-            "Stepwise selection", ["feature", "step", "F", "df1", "df2", "p", "Wilks' lambda"], rows
+        return self._selected(self._inner().learn(data.narrowed(chosen), options, in_fold), rows)
+
+    def restore(self, saved: SavedRecord) -> FittedModel:
+        rows = saved.values["steps"]["rows"]
+        plain = all(isinstance(cell, str | int | float) for row in rows for cell in row)
+        expect(plain and all(len(row) == len(_HEADER) for row in rows), "invalid steps")
+        return self._selected(self._inner().restore(saved), rows)
+
+    def _selected(self, fit: FittedModel, steps: list[list[Any]]) -> SelectedFit:
+        rules = [f"p to enter {self.enter:g}"] * (self.direction != "backward")
+        rules += [f"p to remove {self.remove:g}"] * (self.direction != "forward")
+        if self.max_features is not None:
+            rules.append(f"at most {counted(self.max_features, 'feature')}")
+        method = (
+            f"{_DIRECTIONS[self.direction]} stepwise search on Wilks' lambda ({', '.join(rules)})"
         )
-        return replace(self._inner()._fit_dataset(narrowed, options, lenient), steps=table)
+        return SelectedFit(fit, Table("Stepwise selection", _HEADER, steps), method)
 
     @property
-    def support_(self) -> Host:
+    def support_(self) -> NDArray[np.bool_]:
         """(p,): whether each feature is used."""
-        return ~np.isin(np.arange(self.n_features_in_), self._tally.schema.unused)
+        return ~np.isin(np.arange(self.n_features_in_), self.state.census.schema.unused)
 
     @property
     def selected_(self) -> list[str]:
         """The names of the features that are used, in the table's order."""
-        return [
-            self._tally.schema.name(position) for position in np.flatnonzero(self.support_).tolist()
-        ]
+        return cast(SelectedFit, self.state).selected
 
     @property
     def steps_(self) -> Table:
-        steps = self._solved.steps
-        assert steps is not None
-        return steps
+        """Each feature that entered or left."""
+        return cast(SelectedFit, self.state).steps
 
     @property
     def estimator_(self) -> GaussianClassifier:
         """The fitted inner model. It takes all of X; its parameters cover the selection."""
-        return copy.copy(self._inner())._holding(self._solved)
-
-    def parameter_tables(self) -> list[Passage]:
-        return [self.steps_, *self.estimator_.parameter_tables()]
+        return self._inner().holding(cast(SelectedFit, self.state).inner)

@@ -6,10 +6,9 @@ from typing import Any
 from gaussfold.data.arguments import is_count
 from gaussfold.data.features import Schema
 from gaussfold.messages import DataError, Message, listing, mention
-from gaussfold.models.classifier import GaussianClassifier
-from gaussfold.models.gaussian.estimated import Fitted
+from gaussfold.models.classifier import Classifier
+from gaussfold.models.gaussian.fit import GaussianFit
 from gaussfold.validation.evaluation import Evaluation
-from gaussfold.validation.scores import Scores
 
 
 def other_figure(names: str) -> Message:
@@ -21,23 +20,23 @@ def require_kind(value: Any, kind: type, figure: str, source: str) -> None:
         raise DataError(f"{figure} needs the result of {source}, not a {type(value).__name__}.")
 
 
-def fitted_of(model: Any) -> Fitted:
-    if not isinstance(model, GaussianClassifier):
-        remedy = " For a result, give its .model." if isinstance(model, Scores) else ""
+def gaussians_of(model: object) -> GaussianFit:
+    fit = model.fitted.find(GaussianFit) if isinstance(model, Classifier) else None
+    if fit is None:
+        remedy = " For a result, give its .model." if isinstance(model, Evaluation) else ""
         raise DataError(
             "model must be a fitted gaussfold model such as LDA, "
             f"not a {type(model).__name__}.{remedy}"
         )
-    return model._solved
+    return fit
 
 
-def result_and_model(given: Any) -> tuple[Evaluation | None, GaussianClassifier]:
+def result_and_model(given: Any) -> tuple[Evaluation | None, Classifier]:
     """For a figure that takes either."""
-    if isinstance(given, Scores) and not isinstance(given, Evaluation):
+    result = given if isinstance(given, Evaluation) else None
+    if result and result.predictions is None:
         raise DataError("A streamed result keeps no rows. Give its .model and some rows.")
-    result, model = (given, given.model) if isinstance(given, Evaluation) else (None, given)
-    fitted_of(model)
-    return result, model
+    return result, result.model if result else given
 
 
 def require_numbers(schema: Schema) -> None:

@@ -9,41 +9,38 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from gaussfold.core.array.backend import Host, to_host
+from gaussfold.data.arguments import Matrix, Vector
 from gaussfold.data.features import features_like
+from gaussfold.docstrings import documented
+from gaussfold.inference.held_out_axes import HeldOutAxes, held_out_axes, is_wide, was_fitted_to
 from gaussfold.messages import DataError
-from gaussfold.models.classifier import GaussianClassifier
-from gaussfold.models.gaussian.estimated import Fitted
-from gaussfold.models.stepwise import Stepwise
-from gaussfold.plot.arguments import other_figure, require_numbers, result_and_model
-from gaussfold.plot.derived import (
-    canonical_of,
-    held_out_canonical,
-    is_wide,
-    pooled_counterpart,
-    was_fitted_to,
-)
+from gaussfold.models.classifier import Classifier
+from gaussfold.models.gaussian.fit import GaussianFit
+from gaussfold.plot.arguments import gaussians_of, other_figure, require_numbers, result_and_model
 from gaussfold.plot.drawn_rows import DrawnRows
 from gaussfold.plot.frame import Entry, axes, class_entries, finish, label_axes
-from gaussfold.plot.marks import draw_histograms, draw_means, draw_points, present_codes, ringed
+from gaussfold.plot.marks import draw_histograms, draw_means, draw_points, ringed
 from gaussfold.plot.regions import crossings, draw_cuts
 from gaussfold.plot.style import colour
 from gaussfold.plot.text import class_name
 from gaussfold.validation.evaluation import Evaluation
-from gaussfold.validation.scores import Scores
 
 _OPTIMISTIC = "With so many features, training rows separate better than new ones."
 
 
 def _held_out(
-    model: GaussianClassifier, X: Any, y: Any, sample_weight: Any, result: Evaluation | None
-) -> tuple[DrawnRows, Host, int] | None:
+    model: Classifier, X: Any, y: Any, sample_weight: Any, result: Evaluation | None
+) -> tuple[DrawnRows, HeldOutAxes] | None:
     """None unless these are the training rows, and each fold leaves enough of them to fit."""
     with suppress(DataError):
-        if isinstance(model, Stepwise):  # each fold selects afresh, among all the features
-            X = features_like(X, replace(model._tally.schema, unused=()), "Stepwise")
-        rows = DrawnRows.read(X, y, sample_weight, model, result)
-        if rows.is_labelled and was_fitted_to(model._solved, rows):
-            return rows, *held_out_canonical(model, rows, result)
+        every_column = replace(model.state.census.schema, unused=())
+        features = features_like(X, every_column, type(model).__name__)
+        rows = DrawnRows.read(features, y, sample_weight, model, result)
+        data = rows.dataset(model.classes_, result.rows.groups if result else None)
+        if rows.is_labelled and was_fitted_to(
+            gaussians_of(model), replace(data, features=features)
+        ):
+            return rows, held_out_axes(model, data, result.folds if result else None)
     return None
 
 
@@ -60,20 +57,21 @@ def _histograms(ax: Axes, rows: DrawnRows, scores: Host) -> list[Entry]:
     )
 
 
-def _boundary(ax: Axes, fitted: Fitted, means: Host) -> list[Entry]:
+def _boundary(ax: Axes, fitted: GaussianFit, means: Host) -> list[Entry]:
     """Of two classes. The decision depends on the score alone, so any line shows where it turns."""
-    first, second = canonical_of(fitted, means, 1)[:, 0]
+    first, second = to_host(fitted.canonical_scores(means, 1))[:, 0]
     steps = (np.array(ax.get_xlim()) - first) / (second - first)
     cuts = crossings(fitted, means[0] + steps[:, None] * (means[1] - means[0]))
-    return draw_cuts(ax, canonical_of(fitted, cuts, 1)[:, 0] if len(cuts) else cuts)
+    return draw_cuts(ax, to_host(fitted.canonical_scores(cuts, 1))[:, 0] if len(cuts) else cuts)
 
 
+@documented
 def canonical_scores(
-    result_or_model: Scores | GaussianClassifier,
-    X: Any,
-    y: Any = None,
+    result_or_model: Evaluation | Classifier,
+    X: Matrix,
+    y: Vector | None = None,
     *,
-    sample_weight: Any = None,
+    sample_weight: Vector | None = None,
     hold_out: bool = True,
     ax: Axes | None = None,
 ) -> Axes:
@@ -84,13 +82,23 @@ def canonical_scores(
 
     With under five rows to a feature, the training rows would separate even if they were noise.
     Each is then placed by axes that were fitted without its fold, unless `hold_out` is False.
+
+    Parameters
+    ----------
+    hold_out : bool
+
+    Examples
+    --------
+    >>> X, y = gf.model_frame("examples/iris.csv", "species ~ .")
+    >>> ax = gf.plot.canonical_scores(gf.LDA().fit(X, y), X, y)
     """
     result, model = result_and_model(result_or_model)
-    fitted, codes = model._solved, present_codes(model._solved)
-    require_numbers(fitted.tally.schema)
-    pooled, means = pooled_counterpart(fitted), to_host(model.means_)[codes]
-    variance = to_host(pooled.axes.variance)
-    rank = min(int(np.count_nonzero(variance)), 2)
+    fitted = gaussians_of(model)
+    codes = fitted.present
+    require_numbers(fitted.census.schema)
+    pooled, means = fitted.pooled(), to_host(fitted.means)[codes]
+    shares = to_host(pooled.axis_shares())
+    rank = min(int(np.count_nonzero(shares)), 2)
     if not rank:
         raise DataError(
             "The class means coincide, so there is no canonical axis. Use "
@@ -98,19 +106,22 @@ def canonical_scores(
             + "."
         )
 
-    held = _held_out(model, X, y, sample_weight, result) if hold_out and is_wide(fitted) else None
-    judge: Fitted | Evaluation | None
+    held = (
+        _held_out(model, X, y, sample_weight, result)
+        if hold_out and is_wide(fitted.census)
+        else None
+    )
+    judge: GaussianFit | Evaluation | None
     if held is None:
         rows = DrawnRows.read(X, y, sample_weight, model, result)
-        scores = canonical_of(pooled, rows.features.numbers, rank)
-        centres, judge = canonical_of(pooled, means, rank), result or fitted
-        shares = variance[:rank] / variance.sum()
-        remarks = [f" ({share:.1%} of the separation)" if rank == 2 else "" for share in shares]
-        caveat = _OPTIMISTIC if is_wide(fitted) else ""
+        scores = to_host(pooled.canonical_scores(rows.features.numbers, rank))
+        centres, judge = to_host(pooled.canonical_scores(means, rank)), result or fitted
+        remarks = [
+            f" ({share:.1%} of the separation)" if rank == 2 else "" for share in shares[:rank]
+        ]
+        caveat = _OPTIMISTIC if is_wide(fitted.census) else ""
     else:
-        rows, scores, n_folds = held
-        members = (np.flatnonzero(rows.codes == code) for code in codes)
-        centres = np.array([np.average(scores[at], 0, rows.weights_of(at)) for at in members])
+        rows, (scores, centres, n_folds) = held
         # Errors on the training rows would contradict these places.
         judge = result if result is not None and result.cross_validated else None
         remarks = [", held out"] * rank

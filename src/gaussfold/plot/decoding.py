@@ -7,7 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from gaussfold.core.array.backend import Host, to_host
-from gaussfold.data.arguments import is_fraction
+from gaussfold.data.arguments import Vector, is_fraction
+from gaussfold.docstrings import documented
 from gaussfold.messages import DataError, require
 from gaussfold.neuro.decoding import Decoding
 from gaussfold.plot.arguments import require_kind
@@ -35,12 +36,18 @@ def _runs(marked: Host) -> Host:
     return np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2)
 
 
+@documented
 def time_course(
-    decoding: Decoding, times: Any = None, *, alpha: float = 0.05, ax: Axes | None = None
+    decoding: Decoding, times: Vector | None = None, *, alpha: float = 0.05, ax: Axes | None = None
 ) -> Axes:
     """The score at each time, with chance, and shaded where the corrected p is at most `alpha`.
 
     Of a generalisation matrix, this is the diagonal.
+
+    Examples
+    --------
+    >>> X, y = np.random.default_rng(0).normal(size=(40, 3, 10)), np.arange(40) % 2
+    >>> ax = gf.plot.time_course(gf.decode(gf.LDA(), X, y))
     """
     require_kind(decoding, Decoding, "time_course", "decode")
     scores, marked = to_host(decoding.scores), _significant(decoding, alpha)
@@ -75,10 +82,17 @@ def _outline(marked: Host, edges: Host) -> list[list[tuple[float, float]]]:
     return level + [[(x, a), (x, b)] for x, a, b in borders(marked.T)]
 
 
+@documented
 def generalization(
-    decoding: Decoding, times: Any = None, *, alpha: float = 0.05, ax: Axes | None = None
+    decoding: Decoding, times: Vector | None = None, *, alpha: float = 0.05, ax: Axes | None = None
 ) -> Axes:
-    """The score of each time's model at every time, outlined where the corrected p ≤ `alpha`."""
+    """The score of each time's model at every time, outlined where the corrected p ≤ `alpha`.
+
+    Examples
+    --------
+    >>> X, y = np.random.default_rng(0).normal(size=(40, 3, 10)), np.arange(40) % 2
+    >>> ax = gf.plot.generalization(gf.decode(gf.LDA(), X, y, generalize=True))
+    """
     require_kind(decoding, Decoding, "generalization", "decode")
     scores, marked = to_host(decoding.scores), _significant(decoding, alpha)
     if scores.ndim != 2:

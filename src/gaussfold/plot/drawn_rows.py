@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 
 from gaussfold.core.array.backend import Host, take_rows, to_host
-from gaussfold.data.dataset import dataset_of
+from gaussfold.core.moments.sample import Sample
+from gaussfold.data.dask_collections import refuse_partitioned
+from gaussfold.data.dataset import Dataset, Inputs
 from gaussfold.data.features import Features, Schema, first_features
-from gaussfold.data.labels import positions_in
-from gaussfold.data.partitions import refuse_partitioned
+from gaussfold.data.labels import Labels, positions_in
+from gaussfold.data.omissions import Omissions
 from gaussfold.messages import DataError, counted
-from gaussfold.models.classifier import GaussianClassifier
-from gaussfold.models.gaussian.estimated import Fitted
+from gaussfold.models.classifier import Classifier
+from gaussfold.models.gaussian.fit import GaussianFit
 from gaussfold.plot.text import written
 from gaussfold.validation.evaluation import Evaluation
 
@@ -37,15 +39,12 @@ class DrawnRows:
         X: Any,
         y: Any,
         sample_weight: Any,
-        model: GaussianClassifier | None = None,
+        model: Classifier | None = None,
         result: Evaluation | None = None,
     ) -> "DrawnRows":
         """X may already be `Features`. A result supplies any labels and weights not given."""
         refuse_partitioned(X, "A figure")
-        if isinstance(X, Features):
-            features = X
-        else:
-            features = first_features(X, None) if model is None else model._features(X)
+        features = first_features(X, None) if model is None else model.features(X)
         n = features.numbers.shape[0]
         if result is not None:
             if len(result.scored) != n:
@@ -56,7 +55,7 @@ class DrawnRows:
             y = result.y if y is None else y
             sample_weight = result.sample_weight if sample_weight is None else sample_weight
         labels = np.zeros(n, np.int8) if y is None else y
-        data = dataset_of(features, labels, sample_weight, whole=False).screened()
+        data = Inputs(X, labels, sample_weight).dataset(features, whole=False).screened()
         codes, weights = data.sample.codes, data.sample.weights
         n_incomplete = int(np.count_nonzero((codes < 0) & (weights is None or weights > 0)))
         n_untested = 0
@@ -119,13 +118,24 @@ class DrawnRows:
         schema = Schema(len(positions), tuple(names[at] for at in positions))
         return replace(self, features=Features(schema, numbers))
 
-    def errors(self, judge: Fitted | Evaluation) -> Host:
+    def dataset(self, classes: Host, groups: Labels | None = None) -> Dataset:
+        """The numbers of the rows that are in a model's classes."""
+        numbers, n, p = self.features.numbers, len(self.codes), len(self.names)
+        codes = np.where(self.codes < len(classes), self.codes, -1)
+        features, sample = (
+            Features(Schema(p, tuple(self.names)), numbers),
+            Sample(numbers, codes, len(classes), self.weights),
+        )
+        return Dataset(
+            features, Labels(classes, codes), sample, Omissions.none(n, p), groups, None, True
+        )
+
+    def errors(self, judge: GaussianFit | Evaluation) -> Host:
         """Whether a model misclassifies each row, or a result did."""
         if isinstance(judge, Evaluation):
-            differs = judge._decisions != judge._predictions.codes
+            differs = judge.rows.decisions != judge.rows.codes
         else:
-            costs = judge.options.cost_matrix(judge.tally.classes)
-            differs = to_host(judge.decisions(self.features, costs)) != self.codes
+            differs = to_host(judge.decisions(self.features)) != self.codes
         wrong: Host = (self.codes >= 0) & differs
         return wrong
 

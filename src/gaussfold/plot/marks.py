@@ -7,8 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from gaussfold.core.array.backend import Host, to_host
-from gaussfold.models.classifier import GaussianClassifier
-from gaussfold.models.gaussian.estimated import Fitted
+from gaussfold.models.gaussian.fit import GaussianFit
 from gaussfold.plot.drawn_rows import DrawnRows
 from gaussfold.plot.frame import Entry, class_entries, line_entry
 from gaussfold.plot.style import GREY, INK, colour, marker, marker_area
@@ -90,11 +89,6 @@ def draw_points(
     return entries
 
 
-def present_codes(fitted: Fitted) -> list[int]:
-    """The classes that had rows to fit to."""
-    return list(np.flatnonzero(to_host(fitted.solution.gaussians.present)).tolist())
-
-
 def draw_means(ax: Axes, means: Host, colours: Sequence[str], scale: float = 1.0) -> Entry:
     style: dict[str, Any] = {"marker": "X", "zorder": 5}
     ax.scatter(
@@ -112,9 +106,9 @@ def draw_means(ax: Axes, means: Host, colours: Sequence[str], scale: float = 1.0
     )
 
 
-def ellipse(model: GaussianClassifier, code: int, probability: float) -> Host:
+def ellipse(fitted: GaussianFit, code: int, probability: float) -> Host:
     """The outline (m, 2) of the smallest region with this much of a class's probability."""
-    matrices = to_host(model._covariances())
+    matrices = to_host(fitted.covariances())
     covariance = matrices[min(code, len(matrices) - 1)]
     # From the deviations and the correlation, so that no difference in scale matters.
     spread = np.sqrt(covariance.diagonal())
@@ -122,7 +116,7 @@ def ellipse(model: GaussianClassifier, code: int, probability: float) -> Host:
     angles = np.linspace(0, 2 * np.pi, 181)
     unit = np.cos(angles[:, None] - [0, np.arccos(np.clip(correlation, -1, 1))])
     outline: Host = (
-        to_host(model.means_)[code] + np.sqrt(-2 * np.log1p(-probability)) * spread * unit
+        to_host(fitted.means)[code] + np.sqrt(-2 * np.log1p(-probability)) * spread * unit
     )
     return outline
 

@@ -10,10 +10,13 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from gaussfold.core.array.backend import Host
+from gaussfold.data.arguments import Matrix, Vector
+from gaussfold.docstrings import documented
+from gaussfold.inference.held_out_axes import fitted_like
 from gaussfold.messages import DataError
-from gaussfold.models.classifier import GaussianClassifier
-from gaussfold.plot.arguments import fitted_of, position_of
-from gaussfold.plot.derived import by_separation, refit
+from gaussfold.models.classifier import Classifier
+from gaussfold.models.gaussian.fit import GaussianFit
+from gaussfold.plot.arguments import gaussians_of, position_of
 from gaussfold.plot.drawn_rows import DrawnRows
 from gaussfold.plot.frame import LEGEND_ROWS, NOTE_SIZE, Entry, axes, finish, legend, note_of
 from gaussfold.plot.marks import ringed
@@ -32,10 +35,10 @@ def pairs_size(n_features: int) -> tuple[float, float]:
     return side, side * 0.92
 
 
-def _paired(model: GaussianClassifier, features: Sequence[str | int] | None) -> list[int]:
-    names = model._tally.schema.numeric_names()
+def _paired(fitted: GaussianFit, features: Sequence[str | int] | None) -> list[int]:
+    names = fitted.census.schema.numeric_names()
     if features is None:
-        chosen = sorted(by_separation(model)[:MOST_DEFAULT_FEATURES])
+        chosen = sorted(fitted.by_separation()[:MOST_DEFAULT_FEATURES])
     else:
         listed = [features] if isinstance(features, str) else features
         chosen = list(dict.fromkeys(position_of(feature, names) for feature in listed))
@@ -87,26 +90,38 @@ def _label_panel(panel: Axes, title: str, names: Sequence[str], outer: tuple[boo
         axis.get_offset_text().set(visible=is_outer, fontsize="small")
 
 
+@documented
 def pairs(
-    model: GaussianClassifier,
-    X: Any,
-    y: Any,
+    model: Classifier,
+    X: Matrix,
+    y: Vector,
     features: Sequence[str | int] | None = None,
     *,
-    sample_weight: Any = None,
+    sample_weight: Vector | None = None,
     ax: Axes | Host | None = None,
 ) -> Host:
     """The partition of every pair of features, with the model refitted to each pair.
 
     Tuned settings are kept, not tuned again. Of more than five numeric features, the five that best
     separate the class means are shown, unless `features` names up to eight. Returns the square grid
-    of axes, whose lower triangle holds the panels. `ax` is such a grid, or one subplot to divide.
+    of axes, whose lower triangle holds the panels.
+
+    Parameters
+    ----------
+    features : sequence of names or positions, optional
+    ax : Axes or array of Axes, optional
+        A square grid, or one subplot to divide.
+
+    Examples
+    --------
+    >>> X, y = gf.model_frame("examples/iris.csv", "species ~ .")
+    >>> grid = gf.plot.pairs(gf.LDA(), X, y)
     """
     if y is None:
         raise DataError("pairs refits the model, so it needs y.")
-    if isinstance(model, GaussianClassifier) and not model.__sklearn_is_fitted__():
+    if isinstance(model, Classifier) and not model.__sklearn_is_fitted__():
         model = copy.copy(model).fit(X, y, sample_weight)
-    fitted, chosen = fitted_of(model), _paired(model, features)
+    chosen = _paired(fitted := gaussians_of(model), features)
     rows, side, notes = DrawnRows.read(X, y, sample_weight, model), len(chosen) - 1, []
     if features is None and len(chosen) < len(rows.names):
         notes.append(f"The {len(chosen)} most separating of {len(rows.names):,} features.")
@@ -116,7 +131,7 @@ def pairs(
 
     places = list(combinations(range(len(chosen)), 2))
     planes = [rows.columns(place) for place in places]
-    refits = [refit(plane, fitted) for plane in planes]
+    refits = [fitted_like(plane.dataset(model.classes_), fitted) for plane in planes]
     errors = list(map(DrawnRows.errors, planes, refits))
     rings, unringed = ringed(rows, errors)
     notes += [rows.note(), unringed]

@@ -1,5 +1,6 @@
 """Rows in the plane of two features: by class, by region and by posterior."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,23 +10,38 @@ from matplotlib.colors import Normalize
 
 from gaussfold.core.array.backend import Host, take_rows, to_host
 from gaussfold.core.density.posterior import probabilities
+from gaussfold.data.arguments import Matrix, Vector
 from gaussfold.data.labels import positions_in
+from gaussfold.docstrings import documented
 from gaussfold.messages import DataError, listing
-from gaussfold.models.classifier import GaussianClassifier
-from gaussfold.models.gaussian.estimated import Fitted
-from gaussfold.plot.arguments import fitted_of, other_figure, require_plane, result_and_model
+from gaussfold.models.classifier import Classifier
+from gaussfold.models.gaussian.fit import GaussianFit
+from gaussfold.plot.arguments import gaussians_of, other_figure, require_plane, result_and_model
 from gaussfold.plot.drawn_rows import DrawnRows
 from gaussfold.plot.frame import Entry, axes, colour_bar, finish, label_axes, legend
 from gaussfold.plot.gaussians import draw_ellipses
-from gaussfold.plot.marks import draw_means, draw_points, present_codes, ringed
+from gaussfold.plot.marks import draw_means, draw_points, ringed
 from gaussfold.plot.regions import draw_regions
 from gaussfold.plot.style import INK, RED_TO_BLUE, colour
 from gaussfold.plot.text import class_name, distinct, plain
-from gaussfold.validation.scores import Scores
+from gaussfold.validation.evaluation import Evaluation
 
 
-def points(X: Any, y: Any = None, *, sample_weight: Any = None, ax: Axes | None = None) -> Axes:
-    """Scatter two features, with a colour and a marker for each class."""
+@documented
+def points(
+    X: Matrix,
+    y: Vector | None = None,
+    *,
+    sample_weight: Vector | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Scatter two features, with a colour and a marker for each class.
+
+    Examples
+    --------
+    >>> X, y = gf.model_frame("examples/plane.csv", "class ~ x + y")
+    >>> ax = gf.plot.points(X, y)
+    """
     rows = DrawnRows.read(X, y, sample_weight)
     require_plane(rows.features.schema, "points")
     ax = axes(ax)
@@ -34,10 +50,10 @@ def points(X: Any, y: Any = None, *, sample_weight: Any = None, ax: Axes | None 
 
 
 def draw_partition(
-    ax: Axes, fitted: Fitted, rows: DrawnRows, wrong: Host | None, n_panels: int = 1
+    ax: Axes, fitted: GaussianFit, rows: DrawnRows, wrong: Host | None, n_panels: int = 1
 ) -> list[Entry]:
-    codes, scale = present_codes(fitted), 1.0 if n_panels == 1 else 0.5
-    means = to_host(fitted.tally.moments.mean)[codes]
+    codes, scale = fitted.present, 1.0 if n_panels == 1 else 0.5
+    means = to_host(fitted.means)[codes]
     entries = draw_points(ax, rows, rows.values(rows.shown), wrong, scale=scale, n_panels=n_panels)
     entries.append(draw_means(ax, means, list(map(colour, codes)), scale))
     entries.append(draw_regions(ax, fitted))
@@ -45,16 +61,27 @@ def draw_partition(
     return entries
 
 
+@documented
 def partition(
-    model: GaussianClassifier, X: Any, y: Any, *, sample_weight: Any = None, ax: Axes | None = None
+    model: Classifier,
+    X: Matrix,
+    y: Vector,
+    *,
+    sample_weight: Vector | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """Shade where a model of two features predicts each class, under its costs or threshold.
 
     The class means are crosses, and the rows that it misclassifies are ringed and counted. Limits
     that are already set on `ax` are kept.
+
+    Examples
+    --------
+    >>> X, y = gf.model_frame("examples/plane.csv", "class ~ x + y")
+    >>> ax = gf.plot.partition(gf.QDA().fit(X, y), X, y)
     """
-    fitted = fitted_of(model)
-    schema = fitted.tally.schema
+    fitted = gaussians_of(model)
+    schema = fitted.census.schema
     if schema.categorical:
         raise DataError(
             f"The regions differ at each level of {listing(map(schema.name, schema.categorical))}. "
@@ -81,13 +108,14 @@ def _shades(proba: Host, classes: Host, positive: Any, rows: DrawnRows) -> tuple
     return np.where(true < 0, 0, proba[np.arange(len(true)), true]), "P(true class | x)"
 
 
+@documented
 def posteriors(
-    result_or_model: Scores | GaussianClassifier,
-    X: Any,
-    y: Any = None,
+    result_or_model: Evaluation | Classifier,
+    X: Matrix,
+    y: Vector | None = None,
     *,
     probability: float = 0.5,
-    sample_weight: Any = None,
+    sample_weight: Vector | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Mark each row by its true class, and colour it by its posterior: red 0, purple 0.5, blue 1.
@@ -95,29 +123,34 @@ def posteriors(
     That is the posterior of the positive class if there are two, else of the true class. A result
     gives its own held-out posteriors and labels, for the X that it came from. Each class has a
     cross at its mean and a dashed ellipse that holds `probability` of its Gaussian.
+
+    Examples
+    --------
+    >>> X, y = gf.model_frame("examples/plane.csv", "class ~ x + y")
+    >>> ax = gf.plot.posteriors(gf.cross_validate(gf.LDA(), X, y), X)
     """
     result, model = result_and_model(result_or_model)
-    fitted = model._solved
-    require_plane(fitted.tally.schema, "posteriors")
+    fitted = gaussians_of(model)
+    require_plane(fitted.census.schema, "posteriors")
     rows = DrawnRows.read(X, y, sample_weight, model, result)
     if result is None:
         classes, positive, title = model.classes_, model.classes_.tolist()[-1], ""
         proba = to_host(fitted.scores(rows.features, probabilities)).T[rows.shown]
     else:
         classes, positive = result.classes, result.positive
-        title = plain(f"Posteriors: {result.method.split(',')[0]}", 48, lines=2)
+        title = plain(f"Posteriors: {replace(result.procedure, refit_priors=False)}", 48, lines=2)
         proba = to_host(take_rows(result.proba, rows.shown))
     shades, meaning = _shades(proba, classes, positive, rows)
     colours = ScalarMappable(Normalize(0, 1), RED_TO_BLUE)
 
-    ax, codes, two = axes(ax), present_codes(fitted), len(classes) == 2
+    ax, codes, two = axes(ax), fitted.present, len(classes) == 2
     labels = model.classes_.tolist()
     ends = [("#0000ff" if labels[k] == positive else "#ff0000") if two else INK for k in codes]
     entries = draw_points(
         ax, rows, rows.values(rows.shown), colours=colours.to_rgba(shades), scale=1.2
     )
-    entries.append(draw_means(ax, to_host(model.means_)[codes], ends if two else ["white"]))
-    entries.append(draw_ellipses(ax, model, probability, ends))
+    entries.append(draw_means(ax, to_host(fitted.means)[codes], ends if two else ["white"]))
+    entries.append(draw_ellipses(ax, fitted, probability, ends))
     # The legend and the bar share the height of the axes.
     texts = legend(ax, entries, height=12).get_texts()
     lines = sum(text.get_text().count("\n") + 1 for text in texts) / -(-len(texts) // 12)

@@ -8,12 +8,11 @@ from contourpy import LineType, contour_generator
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.path import Path
-from scipy.special import logsumexp
 
 from gaussfold.core.array.backend import Host, to_host
-from gaussfold.core.fit.parameters import variances
+from gaussfold.core.density.posterior import merits
 from gaussfold.data.features import Features
-from gaussfold.models.gaussian.estimated import Fitted
+from gaussfold.models.gaussian.fit import GaussianFit
 from gaussfold.plot.frame import Entry, line_entry
 from gaussfold.plot.style import INK, colour
 
@@ -22,15 +21,9 @@ _REFINEMENTS = 4
 _HUGE = 1e100  # stands for the infinite merit of a class that is never or always chosen
 
 
-def merits(fitted: Fitted, points: Host) -> Host:
-    """(K, m): the class with the highest is predicted. Unlike posteriors, these never saturate."""
-    scores = to_host(fitted.scores(Features(fitted.tally.schema, points)))
-    costs = fitted.options.cost_matrix(fitted.tally.classes)
-    if costs is not None:
-        regrets = costs - costs.min(axis=1, keepdims=True)
-        with np.errstate(divide="ignore"):
-            scores = -np.array([logsumexp(scores + np.log(r)[:, None], axis=0) for r in regrets.T])
-    bounded: Host = np.clip(scores, -_HUGE, _HUGE)
+def _merits(fitted: GaussianFit, points: Host) -> Host:
+    scores = to_host(fitted.scores(Features(fitted.census.schema, points)))
+    bounded: Host = np.clip(merits(scores, fitted.costs), -_HUGE, _HUGE)
     return bounded
 
 
@@ -47,20 +40,20 @@ def _roots(gap: Callable[[Host], Host], a: Host, b: Host) -> Host:
     return root
 
 
-def _gap(fitted: Fitted, first: int, second: int) -> Callable[[Host], Host]:
+def _gap(fitted: GaussianFit, first: int, second: int) -> Callable[[Host], Host]:
     def gap(points: Host) -> Host:
-        values = merits(fitted, points)
+        values = _merits(fitted, points)
         difference: Host = values[second] - values[first]
         return difference
 
     return gap
 
 
-def grid_lines(fitted: Fitted, feature: int, limits: tuple[float, float]) -> Host:
+def grid_lines(fitted: GaussianFit, feature: int, limits: tuple[float, float]) -> Host:
     """Evenly spaced, with more around any class that is too narrow for that spacing."""
     low, high = sorted(limits)
-    means = to_host(fitted.tally.moments.mean)[:, feature]
-    spreads = np.sqrt(to_host(variances(fitted.tally.moments, fitted.solution))[:, feature])
+    means = to_host(fitted.means)[:, feature]
+    spreads = np.sqrt(to_host(fitted.variances())[:, feature])
     lines = [np.linspace(low, high, _GRID_LINES)]
     for mean, spread in np.broadcast(means, spreads):
         if 0 < spread < 4 * (high - low) / _GRID_LINES and len(lines) <= 10:
@@ -68,9 +61,9 @@ def grid_lines(fitted: Fitted, feature: int, limits: tuple[float, float]) -> Hos
     return np.unique(np.concatenate(lines))
 
 
-def crossings(fitted: Fitted, path: Host) -> Host:
+def crossings(fitted: GaussianFit, path: Host) -> Host:
     """The points at which the prediction changes along a path (m, p)."""
-    winners = merits(fitted, path).argmax(axis=0)
+    winners = _merits(fitted, path).argmax(axis=0)
     found = [
         _roots(_gap(fitted, winners[i], winners[i + 1]), path[i : i + 1], path[i + 1 : i + 2])
         for i in np.flatnonzero(np.diff(winners))
@@ -109,7 +102,7 @@ def _neighbours(winners: Host) -> set[tuple[int, int]]:
     }
 
 
-def _edges(fitted: Fitted, xs: Host, ys: Host, values: Host) -> Iterator[Host]:
+def _edges(fitted: GaussianFit, xs: Host, ys: Host, values: Host) -> Iterator[Host]:
     """The grid only finds each edge: its vertices are then moved onto the exact boundary."""
 
     def nodes(indices: Host) -> Host:
@@ -122,7 +115,7 @@ def _edges(fitted: Fitted, xs: Host, ys: Host, values: Host) -> Iterator[Host]:
             indices = np.round(np.asarray(traced), 9)
             ends = nodes(np.floor(indices)), nodes(np.ceil(indices))
             line = _roots(_gap(fitted, first, second), *ends)
-            yield from _where_positive(line, _lead(merits(fitted, line), first, second))
+            yield from _where_positive(line, _lead(_merits(fitted, line), first, second))
 
 
 def _corners(outline: Path) -> Path:
@@ -139,12 +132,12 @@ def _corners(outline: Path) -> Path:
     return Path(vertices[kept], codes[kept])
 
 
-def draw_regions(ax: Axes, fitted: Fitted) -> Entry:
+def draw_regions(ax: Axes, fitted: GaussianFit) -> Entry:
     """Shade the whole of the current view, and keep that view."""
     x_limits, y_limits = ax.get_xlim(), ax.get_ylim()
     xs, ys = grid_lines(fitted, 0, x_limits), grid_lines(fitted, 1, y_limits)
     points = np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2)
-    values = merits(fitted, points).reshape(-1, len(ys), len(xs))
+    values = _merits(fitted, points).reshape(-1, len(ys), len(xs))
     for code in np.unique(values.argmax(axis=0)).tolist():
         shade = ax.contourf(
             xs, ys, _lead(values, code), [0, 4 * _HUGE], colors=[colour(code)], alpha=0.16, zorder=0

@@ -10,11 +10,13 @@ from matplotlib.patches import Patch, Rectangle
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from gaussfold.core.array.backend import Host
+from gaussfold.docstrings import documented
 from gaussfold.inference.calibration import reliability
 from gaussfold.inference.permutation import PermutationTest
 from gaussfold.messages import DataError
-from gaussfold.models.classifier import GaussianClassifier
-from gaussfold.plot.arguments import fitted_of, require_kind
+from gaussfold.models.classifier import Classifier
+from gaussfold.models.rdacv import TunedFit
+from gaussfold.plot.arguments import gaussians_of, require_kind
 from gaussfold.plot.frame import (
     SQUARE,
     axes,
@@ -28,7 +30,7 @@ from gaussfold.plot.marks import bin_edges
 from gaussfold.plot.style import GREY, INK, colour, dash
 from gaussfold.plot.text import class_name, distinct, written
 from gaussfold.validation.evaluation import Evaluation
-from gaussfold.validation.scores import Scores, ratio
+from gaussfold.validation.ranking import ratio
 
 _MOST_WRITTEN_CELLS, _MOST_TICKS = 15, 30  # along a side
 _CURVE_STEP = 1e-3
@@ -61,9 +63,16 @@ def _shaded_table(
     return mesh
 
 
-def confusion(result: Scores, *, ax: Axes | None = None) -> Axes:
-    """The confusion table, shaded by each cell's share of its true class."""
-    require_kind(result, Scores, "confusion", "cross_validate or evaluate")
+@documented
+def confusion(result: Evaluation, *, ax: Axes | None = None) -> Axes:
+    """The confusion table, shaded by each cell's share of its true class.
+
+    Examples
+    --------
+    >>> X, y = gf.model_frame("examples/iris.csv", "species ~ .")
+    >>> ax = gf.plot.confusion(gf.cross_validate(gf.LDA(), X, y))
+    """
+    require_kind(result, Evaluation, "confusion", "cross_validate or evaluate")
     ax, table, labels = axes(ax, SQUARE), result.confusion, result.classes.tolist()
     texts = [list(map(written, row)) for row in table]
     shares = ratio(table, table.sum(axis=1, keepdims=True))
@@ -85,9 +94,16 @@ def _visible_vertices(x: Host, y: Host) -> Host:
     return np.unique(np.concatenate([[0, len(x) - 1], changes, changes + 1]))
 
 
-def roc(result: Scores, *, ax: Axes | None = None) -> Axes:
-    """The ROC curve of the positive class, or of each class against the rest."""
-    require_kind(result, Scores, "roc", "cross_validate or evaluate")
+@documented
+def roc(result: Evaluation, *, ax: Axes | None = None) -> Axes:
+    """The ROC curve of the positive class, or of each class against the rest.
+
+    Examples
+    --------
+    >>> X, y = gf.model_frame("examples/iris.csv", "species ~ .")
+    >>> ax = gf.plot.roc(gf.cross_validate(gf.LDA(), X, y))
+    """
+    require_kind(result, Evaluation, "roc", "cross_validate or evaluate")
     ax, two = axes(ax), len(result.classes) == 2
     labels = [result.positive] if two else result.classes.tolist()
     entries = []
@@ -107,14 +123,27 @@ def roc(result: Scores, *, ax: Axes | None = None) -> Axes:
     return finish(ax, entries)
 
 
+@documented
 def calibration(
     result: Evaluation, bins: int | None = None, *, intervals: bool = True, ax: Axes | None = None
 ) -> Axes:
     """How often a class comes true against its posterior, in bins of equal width.
 
     That class is the positive one if there are two, else each row's most probable.
+
+    Parameters
+    ----------
+    bins : int, optional
+        By default 10, or 5 for under 500 rows.
+    intervals : bool
+        Whether to draw each bin's 95% interval.
+
+    Examples
+    --------
+    >>> X, y = gf.model_frame("examples/iris.csv", "species ~ .")
+    >>> ax = gf.plot.calibration(gf.cross_validate(gf.LDA(), X, y))
     """
-    require_kind(result, Evaluation, "calibration", "cross_validate or evaluate on rows in memory")
+    require_kind(result, Evaluation, "calibration", "cross_validate or evaluate")
     curve = reliability(result, bins)
     ax = axes(ax)
     style: dict[str, Any] = {"color": colour(0), "marker": "o", "markersize": 5}
@@ -129,8 +158,19 @@ def calibration(
     return finish(ax, entries)
 
 
+@documented
 def permutations(test: PermutationTest, *, ax: Axes | None = None) -> Axes:
-    """The scores of shuffled labels, beside that of the real ones."""
+    """The scores of shuffled labels, beside that of the real ones.
+
+    Parameters
+    ----------
+    test : PermutationTest
+
+    Examples
+    --------
+    >>> X, y = gf.model_frame("examples/iris.csv", "species ~ .")
+    >>> ax = gf.plot.permutations(gf.permutation_test(gf.LDA(), X, y, 99))
+    """
     require_kind(test, PermutationTest, "permutations", "permutation_test")
     ax, null = axes(ax), test.null_scores[np.isfinite(test.null_scores)]
     edges = bin_edges(null, 40) if np.ptp(null) else null[0] + np.array([-0.005, 0.005])
@@ -146,15 +186,23 @@ def permutations(test: PermutationTest, *, ax: Axes | None = None) -> Axes:
     return finish(ax, entries, title=title)
 
 
-def surface(model: GaussianClassifier, *, ax: Axes | None = None) -> Axes:
-    """The score of a fitted `RDACV` at each point of its grid. Brighter is better."""
-    grid = fitted_of(model).surface
-    if grid is None:
+@documented
+def surface(model: Classifier, *, ax: Axes | None = None) -> Axes:
+    """The score of a fitted `RDACV` at each point of its grid. Brighter is better.
+
+    Examples
+    --------
+    >>> X, y = gf.model_frame("examples/iris.csv", "species ~ .")
+    >>> ax = gf.plot.surface(gf.RDACV().fit(X, y))
+    """
+    gaussians_of(model)
+    if not (tuned := model.fitted.find(TunedFit)):
         raise DataError(f"surface needs a fitted RDACV; this {type(model).__name__} tuned nothing.")
+    grid = tuned.surface
     ax, (i, j) = axes(ax, (5.6, 4.2)), grid.best
     texts = [["n/a" if np.isnan(value) else f"{value:.3f}" for value in row] for row in grid.scores]
     names = [[f"{value:.3g}" for value in axis] for axis in (grid.poolings, grid.shrinkages)]
-    shades = "viridis_r" if grid.scoring in ("brier", "log_loss") else "viridis"
+    shades = "viridis_r" if grid.is_loss else "viridis"
     mesh = _shaded_table(ax, grid.scores, texts, names, cmap=shades)
     frame = Rectangle((j - 0.5, i - 0.5), 1, 1, fill=False, color=INK, linewidth=2, clip_on=False)
     ax.add_patch(frame).set_gid("best")

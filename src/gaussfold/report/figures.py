@@ -6,16 +6,18 @@ from functools import partial
 from typing import Any
 
 from gaussfold import plot
+from gaussfold.inference.held_out_axes import is_wide
 from gaussfold.inference.permutation import PermutationTest
 from gaussfold.messages import DataError, counted
-from gaussfold.models.classifier import GaussianClassifier
-from gaussfold.plot.derived import is_wide
+from gaussfold.models.gaussian.fit import GaussianFit
+from gaussfold.models.rdacv import TunedFit
+from gaussfold.plot.arguments import gaussians_of
 from gaussfold.plot.drawn_rows import DrawnRows
 from gaussfold.plot.frame import Size
 from gaussfold.plot.pairwise import MOST_DEFAULT_FEATURES, pairs_size
 from gaussfold.report.picture import FULL, HALF, Picture, picture
+from gaussfold.validation.engine import own_model
 from gaussfold.validation.evaluation import Evaluation
-from gaussfold.validation.scores import Scores
 
 _MOST_CLASSES_IN_HALF = 13  # with more, a legend needs a second column
 
@@ -28,53 +30,57 @@ class Data:
     y: Any
     sample_weight: Any
 
-    def for_result(self, result: Scores) -> "Data | None":
+    def for_result(self, result: Evaluation) -> "Data | None":
         """With the result's labels and weights where none were given; None if nothing can be drawn.
 
         Rows that cannot be the result's are an error, not a figure to leave out.
         """
-        model = result.model
-        if self.X is None or not isinstance(model, GaussianClassifier):
+        if self.X is None or not (fit := _gaussians(result)):
             return None
-        held = result if isinstance(result, Evaluation) else None
+        held = result if result.predictions else None
         if held is None and self.y is None:
             raise DataError("A streamed result keeps no labels. Give y with X.")
-        weights = DrawnRows.read(self.X, self.y, self.sample_weight, model, held).weights
+        weights = DrawnRows.read(self.X, self.y, self.sample_weight, result.model, held).weights
         y = held.y if held is not None and self.y is None else self.y
-        return Data(self.X, y, weights) if len(model._tally.schema.numeric) else None
+        return Data(self.X, y, weights) if fit.means.shape[1] else None
 
     def under(self, figure: Callable[..., Any], subject: Any) -> Callable[..., Any]:
         return partial(figure, subject, self.X, self.y, sample_weight=self.sample_weight)
 
 
-def _size(result: Scores) -> Size:
+def _gaussians(result: Evaluation) -> GaussianFit | None:
+    model = own_model(result.model)
+    return model.fitted.find(GaussianFit) if model else None
+
+
+def _size(result: Evaluation) -> Size:
     return HALF if len(result.classes) <= _MOST_CLASSES_IN_HALF else FULL
 
 
-def _with_rows(result: Scores) -> Any:
+def _with_rows(result: Evaluation) -> Any:
     """The result if it holds a prediction for each row, or else its model."""
-    return result if isinstance(result, Evaluation) else result.model
+    return result if result.predictions else result.model
 
 
-def confusion(result: Scores) -> Picture | str:
+def confusion(result: Evaluation) -> Picture | str:
     caption = "The confusion table. Correct predictions lie on the diagonal."
     return picture(partial(plot.confusion, result), caption, _size(result))
 
 
-def of_scores(result: Scores, held_out: bool) -> Iterator[Picture | str]:
+def of_scores(result: Evaluation, held_out: bool) -> Iterator[Picture | str]:
     yield confusion(result)
     whose = "curve" if len(result.classes) == 2 else "curve of each class against the rest"
     caption = f"The ROC {whose}: sensitivity against false alarms, as the threshold varies."
     yield picture(partial(plot.roc, result), caption, _size(result))
-    if isinstance(result, Evaluation) and result._predictions.probabilistic:
+    if result.predictions and result.rows.probabilistic:
         caption = "Calibration. Posteriors that can be taken at face value lie on the diagonal."
         yield picture(partial(plot.calibration, result, intervals=held_out), caption)
 
 
-def overview(result: Scores, data: Data, held_out: bool) -> Picture | str:
+def overview(result: Evaluation, data: Data, held_out: bool) -> Picture | str:
     """The one figure that best shows the model's rule."""
     model = result.model
-    schema = model._tally.schema
+    schema = model.fitted.census.schema
     optimistic = result.cross_validated or not held_out
     if len(schema.numeric) == 1:
         draw = data.under(plot.densities, model)
@@ -85,17 +91,19 @@ def overview(result: Scores, data: Data, held_out: bool) -> Picture | str:
     else:
         draw = data.under(plot.canonical_scores, _with_rows(result))
         caption = "Canonical scores: the view in which the class means lie farthest apart"
-        caption += "." if model._solved.options.form.pooled else ", under a shared covariance."
-        optimistic &= not (isinstance(result, Evaluation) and result.cross_validated)
+        caption += (
+            "." if gaussians_of(model).options.form.pooled else ", under a shared covariance."
+        )
+        optimistic &= not (result.predictions and result.cross_validated)
     if optimistic:
         caption += " The model was fitted to these rows, so any error rate here is optimistic."
     return picture(draw, caption, _size(result))
 
 
-def of_rows(result: Scores, data: Data, held_out: bool) -> Iterator[Picture | str]:
+def of_rows(result: Evaluation, data: Data, held_out: bool) -> Iterator[Picture | str]:
     model = result.model
-    n_features = len(model._tally.schema.numeric)
-    if not isinstance(result, Evaluation):
+    n_features = len(model.fitted.census.schema.numeric)
+    if not result.predictions:
         shown = counted(len(data.y), "row")
         yield f"These figures are drawn from {shown}; the scores above cover {result.n:,}."
     yield overview(result, data, held_out)
@@ -108,7 +116,7 @@ def of_rows(result: Scores, data: Data, held_out: bool) -> Iterator[Picture | st
     elif n_features > 2:
         tested = held_out and not result.cross_validated
         caption = "The feature that best separates the class means, with the fitted densities."
-        if is_wide(model._solved) and not tested:
+        if is_wide(model.fitted.census) and not tested:
             caption += " As the best of so many, it will separate new rows less well."
         yield picture(data.under(plot.densities, model), caption, _size(result))
         if not tested:  # pairs would be refitted to the test rows
@@ -120,8 +128,8 @@ def of_rows(result: Scores, data: Data, held_out: bool) -> Iterator[Picture | st
             yield picture(data.under(plot.pairs, model), caption, size)
 
 
-def of_tuning(model: GaussianClassifier) -> Iterator[Picture | str]:
-    if model._solved.surface is not None:
+def of_tuning(model: Any) -> Iterator[Picture | str]:
+    if model.fitted.find(TunedFit):
         caption = "The tuning score at each point of the grid. The chosen point is framed."
         yield picture(partial(plot.surface, model), caption)
 

@@ -1,26 +1,18 @@
 """A methods paragraph that says what was really done, with its references."""
 
-from collections.abc import Iterator, Sequence
-from numbers import Real
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-import numpy as np
-
 from gaussfold import __version__
-from gaussfold.core.array.backend import to_host
-from gaussfold.data.arguments import is_count
+from gaussfold.fitted.description import Description
 from gaussfold.inference.box_m import BoxM
 from gaussfold.inference.canonical import Canonical
 from gaussfold.inference.comparison import Comparison
 from gaussfold.inference.permutation import PermutationTest
-from gaussfold.messages import Notice, counted, listing
-from gaussfold.models.classifier import GaussianClassifier
-from gaussfold.models.gaussian.description import conventions, model_name, threshold_in_words
-from gaussfold.models.gaussian.estimated import Fitted
-from gaussfold.models.rdacv import RDACV
-from gaussfold.models.stepwise import Stepwise
+from gaussfold.messages import Message, Notice, counted, listing, mention
+from gaussfold.models.gaussian.description import OAS
+from gaussfold.validation.engine import own_model
 from gaussfold.validation.evaluation import Evaluation
-from gaussfold.validation.scores import Scores
 
 _REFERENCES = {
     "Box, 1949": "Box, G. E. P. (1949). A general distribution theory for a class of likelihood "
@@ -31,147 +23,37 @@ _REFERENCES = {
     "Wilson, 1927": "Wilson, E. B. (1927). Probable inference, the law of succession, and "
     "statistical inference. Journal of the American Statistical Association, 22, 209–212.",
 }
-_OAS = "oracle approximating shrinkage (Chen et al., 2010)"
-_REPAIRS = {
-    "constant": "constant features ({columns}) were dropped",
-    "dependent": "features that were linear combinations of others ({columns}) were dropped",
-    "separator": "a direction with no spread within the classes ({columns}) was given the total "
-    "variance divided by n",
-    "entangled": f"a singular covariance was shrunk toward its diagonal by {_OAS}",
-    "few_rows": "with fewer than two observations per feature, the covariance was shrunk toward "
-    f"its diagonal, by an amount based on {_OAS}",
-    "small_class": "the covariances of small classes ({classes}) were drawn toward the pooled one",
+_REPAIRS: dict[str, Callable[[str], str]] = {
+    "constant": "constant features ({}) were dropped".format,
+    "dependent": "features that were linear combinations of others ({}) were dropped".format,
+    "separator": "a direction with no spread within the classes ({}) was given the total "
+    "variance divided by n".format,
+    "entangled": lambda _: "a singular covariance was shrunk toward its diagonal by " + OAS,
+    "few_rows": lambda _: (
+        "with fewer than two observations per feature, the covariance was shrunk "
+        "toward its diagonal, by an amount based on " + OAS
+    ),
+    "small_class": "the covariances of small classes ({}) were drawn toward the pooled one".format,
     "singular_class": "every class covariance was drawn toward the pooled one, as some were "
-    "singular ({classes})",
-    "absent_class": "a class without training observations ({classes}) was given probability 0",
+    "singular ({})".format,
+    "absent_class": "a class without training observations ({}) was given probability 0".format,
 }
-_DIRECTIONS = {"forward": "forward", "backward": "backward", "both": "forward and backward"}
 
 
-_MOST_NAMED = 30  # features or classes in a sentence
+def _described(model: object) -> Description | None:
+    own = own_model(model)
+    return own.fitted.describe() if own else None
 
 
-def is_weighted(result: Scores) -> bool:
-    if isinstance(result, Evaluation):
-        return result.sample_weight is not None
-    return bool(result.confusion.sum() != result.n)
-
-
-def _name(model: Any) -> str:
-    if not isinstance(model, GaussianClassifier):
-        return " ".join(repr(model).split())
-    name = model_name(model._solved)
-    return name[0].lower() + name[1:]
-
-
-def _covariance(fitted: Fitted) -> str:
-    options, form = fitted.options, fitted.options.form
-    kind = "diagonal covariance" if form.diagonal else "covariance"
-    shape = f"a {kind} shared by all classes" if form.pooled else f"its own {kind}"
-    opening = f"Each class was modelled as a Gaussian with {shape}"
-    if fitted.known:
-        return f"{opening}, with parameters given in advance."
-    mle = options.covariance == "mle"
-    own, pooled = ("the class size", "n") if mle else ("the class size − 1", "n − K")
-    divisor = own if options.pooling == 0 else pooled
-    if 0 < options.pooling < 1:
-        divisor = f"{own}, and {pooled} when pooled"
-    how = "by maximum likelihood" if mle else "without bias"
-    meaning = "" if mle or options.pooling == 0 else ", for n observations in K classes"
-    return f"{opening}, estimated {how} (divisor {divisor}{meaning})."
-
-
-def _tuning(tuner: RDACV, fitted: Fitted) -> str:
-    scheme = "inner"
-    if is_count(tuner.cv) and tuner.cv < fitted.tally.moments.rows.sum():
-        scheme = f"stratified {tuner.cv}-fold"
-    elif is_count(tuner.cv) or isinstance(tuner.cv, str):
-        scheme = "leave-one-out"
-    grid = fitted.surface
-    return (
-        f"Pooling and shrinkage were chosen from a {len(grid.poolings)} × {len(grid.shrinkages)} "
-        f"grid by the {grid.score_name} under {scheme} cross-validation; on all training "
-        f"observations that gave {fitted.options.pooling:g} and {fitted.options.shrinkage:g}."
-    )
-
-
-def _selection(stepwise: Stepwise) -> str:
-    rules = [f"p to enter {stepwise.enter:g}"] * (stepwise.direction != "backward")
-    rules += [f"p to remove {stepwise.remove:g}"] * (stepwise.direction != "forward")
-    if stepwise.max_features is not None:
-        rules.append(f"at most {counted(stepwise.max_features, 'feature')}")
-    kept = listing(stepwise.selected_, _MOST_NAMED) or "none"
-    return (
-        f"Features were selected by {_DIRECTIONS[stepwise.direction]} stepwise search on Wilks' "
-        f"lambda ({', '.join(rules)}); on all training observations it kept {kept}."
-    )
-
-
-def _costs(fitted: Fitted) -> str:
-    """The costs that differ from the usual 1 for an error and 0 for none."""
-    labels, costs = fitted.tally.classes.tolist(), fitted.options.cost_matrix(fitted.tally.classes)
-    assert costs is not None
-    usual, phrases = 1 - np.eye(len(labels)), []
-    for true, row in enumerate(costs):
-        unusual = np.flatnonzero(row != usual[true]).tolist()
-        if len(unusual) and np.array_equal(row, row.max() * usual[true]):
-            phrases.append(f"missing class {labels[true]!r} cost {row.max():g}")
-        else:
-            phrases += (
-                f"taking {labels[true]!r} for {labels[j]!r} cost {row[j]:g}" for j in unusual
-            )
-    if not phrases:
-        return "each error cost 1"
-    rest = " and any other error cost 1" * bool(((costs == 1) & (usual == 1)).any())
-    return ", ".join(phrases) + rest
-
-
-def _model(model: GaussianClassifier) -> Iterator[str]:
-    fitted = model._solved
-    options = fitted.options
-    if isinstance(model, Stepwise):
-        yield _selection(model)
-    tuner = model.estimator if isinstance(model, Stepwise) else model
-    if isinstance(tuner, RDACV):
-        yield _tuning(tuner, fitted)
-    if len(fitted.tally.schema.numeric):
-        yield _covariance(fitted)
-    if 0 < options.pooling < 1:
-        yield f"That was blended with the pooled one, which had a weight of {options.pooling:.3g}."
-    if model.shrinkage_ > 0 and not options.form.diagonal:
-        source = f", chosen by {_OAS}" if options.shrinkage == "auto" else ""
-        # An estimated amount is estimated again in each fold.
-        where = "" if isinstance(options.shrinkage, Real) else " on all training observations"
-        yield f"Shrinkage toward the diagonal was {model.shrinkage_:.3g}{where}{source}."
-    if fitted.tally.categories:
-        yield (
-            "Categorical features were modelled by their frequencies in each class, with "
-            f"{options.laplace:g} added to each count."
-        )
-    if fitted.solution.gaussians is not fitted.solution.full_rank:
-        axes = counted(options.n_components or 0, "canonical axis", "canonical axes")
-        yield f"Prediction used {axes}."
-
-    priors = "the class frequencies" if options.priors is None else "equal"
-    if not isinstance(options.priors, str | None):
-        pairs = zip(to_host(model.priors_).tolist(), model.classes_.tolist(), strict=True)
-        priors = f"fixed at {', '.join(f'{prior:.3g} for {label!r}' for prior, label in pairs)}"
-    rule = "the class of highest posterior probability"
-    if options.threshold is not None:
-        rule = threshold_in_words(fitted)
-    elif options.costs is not None:
-        rule = f"the class of least expected cost, where {_costs(fitted)}"
-    yield f"Priors were {priors}, and each observation was assigned to {rule}."
+def _name(model: object) -> str:
+    own = _described(model)
+    return own.name[0].lower() + own.name[1:] if own else " ".join(repr(model).split())
 
 
 def _in_brief(name: str, model: Any) -> str:
     """One model among several."""
-    phrases = []
-    if isinstance(model, GaussianClassifier):
-        fitted = model._solved
-        phrases += ["stepwise selection by Wilks' lambda"] * (fitted.steps is not None)
-        phrases += ["pooling and shrinkage tuned by cross-validation"] * bool(fitted.surface)
-        phrases += conventions(fitted)
+    own = _described(model)
+    phrases = [*(search.phrase for search in own.searches), *own.phrases] if own else []
     return f"Model {name!r} was {_name(model)}{': ' if phrases else ''}{', '.join(phrases)}."
 
 
@@ -180,15 +62,12 @@ def _repairs(notices: Sequence[Notice], whose: str = "") -> Iterator[str]:
     for notice in notices:
         found.setdefault(notice.code, []).append(notice)
     phrases = [
-        _REPAIRS[code].format(
-            columns=listing(dict.fromkeys(name for n in alike for name in n.columns)),
-            classes=listing(dict.fromkeys(label for n in alike for label in n.classes)),
-        )
+        _REPAIRS[code](listing(dict.fromkeys(x for n in alike for x in n.columns + n.classes)))
         for code, alike in found.items()
         if code in _REPAIRS
     ]
     if phrases:
-        yield f"Where the training data required it{whose}, {'; '.join(phrases)}."
+        yield f"Where the training data required it{whose}, " + Message("; ").join(phrases) + "."
 
 
 def _exceptions(notices: Sequence[Notice]) -> Iterator[str]:
@@ -203,31 +82,30 @@ def _exceptions(notices: Sequence[Notice]) -> Iterator[str]:
         yield "Observations of a class that was absent from training counted as errors."
 
 
-def _validation(result: Scores, models: Sequence[Any], held_out: bool) -> Iterator[str]:
-    ours = [model._solved for model in models if isinstance(model, GaussianClassifier)]
+def _validation(result: Evaluation, models: Sequence[Any], held_out: bool) -> Iterator[str]:
+    ours = [own for own in map(_described, models) if own]
+    trained = [own.census for own in ours if own.census.n_rows]
     if not held_out:
         yield "Performance was measured on training observations, and is therefore optimistic."
     elif not result.cross_validated:
-        sizes = [float(fitted.tally.moments.rows.sum()) for fitted in ours if not fitted.known]
+        sizes = [census.n_rows for census in trained]
         if sizes:
             which = "The model was" if len(models) == 1 else "The models were"
             yield f"{which} fitted to {counted(sizes[0], 'training observation')}."
         yield "Performance was measured on observations that took no part in fitting."
     else:
-        steps = ["selection"] * any(fitted.steps is not None for fitted in ours)
-        steps += ["tuning"] * any(fitted.surface is not None for fitted in ours)
+        steps = sorted({search.noun for own in ours for search in own.searches})
         repeated = f" Each training fold repeated the {' and '.join(steps)}." if steps else ""
         yield (
             f"Performance was estimated by {result.method}, and scores were computed from the "
             f"pooled held-out predictions.{repeated}"
         )
-        if "priors" not in result.method and any(fitted.options.priors is None for fitted in ours):
+        if not result.procedure.refit_priors and any(own.options.priors is None for own in ours):
             yield "The priors were taken once from all observations and held fixed across folds."
-    moments = [fitted.tally.moments for fitted in ours if not fitted.known]
-    in_fit = any(not np.array_equal(to_host(m.weight), to_host(m.rows)) for m in moments)
-    if in_fit or is_weighted(result):
+    in_fit = any(census.is_weighted for census in trained)
+    if in_fit or result.sums.is_weighted:
         which = "Observations"
-        if moments and not result.cross_validated and in_fit != is_weighted(result):
+        if trained and not result.cross_validated and in_fit != result.sums.is_weighted:
             which = "The training observations" if in_fit else "The scored observations"
         yield f"{which} were weighted, with weights taken as counts."
     if result.positive is not None:
@@ -239,10 +117,14 @@ def _validation(result: Scores, models: Sequence[Any], held_out: bool) -> Iterat
                 "by a factor from 1.3 (no errors) to 2 (half or more wrong) to allow for dependent "
                 "folds"
             )
-        if isinstance(result, Evaluation) and result._groups is not None:
+        if result.sums.cells is not None:
             divisors.append("by the design effect of the groups")
         widened = f", with the sample size divided {' and '.join(divisors)}" if divisors else ""
-        yield f"Confidence intervals (95%) are Wilson score intervals (Wilson, 1927){widened}."
+        yield (
+            "Confidence intervals (95%) are Wilson score intervals "
+            + mention.source("Wilson, 1927")
+            + f"{widened}."
+        )
         if result.cross_validated:
             yield (
                 "Where that left at most three errors, or three correct predictions, the bound on "
@@ -255,11 +137,11 @@ def _extra(extra: Any) -> str:
         return (
             f"The {extra.score_name} of {_name(extra.cv.model)} was tested against chance with "
             f"{len(extra.null_scores):,} permutations of the labels "
-            f"{extra._shuffles.description}, each followed by the whole "
+            f"{extra.shuffles.description}, each followed by the whole "
             f"{extra.cv.method}; p = (b + 1) / (B + 1), where b of the B permutations scored at "
             "least as well as the real labels."
         )
-    if isinstance(extra, Scores):
+    if isinstance(extra, Evaluation):
         how = (
             f"by {extra.method}" if extra.cross_validated else f"without refitting ({extra.method})"
         )
@@ -270,14 +152,18 @@ def _extra(extra: Any) -> str:
             "Rao's F approximations."
         )
     if isinstance(extra, BoxM):
-        return "Equality of the class covariances was tested by Box's M (Box, 1949)."
-    first = next(iter(extra.results.values()))
+        return (
+            "Equality of the class covariances was tested by Box's M "
+            + mention.source("Box, 1949")
+            + "."
+        )
+    first = extra.first
     on = f"folds of {first.method}" if first.cross_validated else f"observations ({first.method})"
     return f"The models {listing(extra.results)} were also compared on the same {on}."
 
 
 def methods(
-    result: Scores | Comparison, extras: Sequence[Any], held_out: bool
+    result: Evaluation | Comparison, extras: Sequence[Any], held_out: bool
 ) -> tuple[str, list[str]]:
     """The paragraph, and the references that it cites."""
     results = dict(result.results) if isinstance(result, Comparison) else {"": result}
@@ -296,12 +182,12 @@ def methods(
         for name, one in results.items():
             sentences += [_in_brief(name, one.model), *_repairs(one.notices, " for that model")]
     else:
-        sentences += _model(models[0]) if isinstance(models[0], GaussianClassifier) else []
+        sentences += own.methods() if (own := _described(models[0])) else []
         sentences += _repairs(result.notices)
     sentences += [
         *_exceptions(result.notices),
         *_validation(first, models, held_out),
         *map(_extra, extras),
     ]
-    text = " ".join(sentences)
-    return text, [entry for cited, entry in _REFERENCES.items() if f"({cited})" in text]
+    text = Message(" ").join(sentences)
+    return text, [entry for cited, entry in _REFERENCES.items() if cited in text.mentions("source")]

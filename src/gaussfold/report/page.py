@@ -1,13 +1,15 @@
 """`write_report`: gather the sections and fill the template."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from importlib.resources import files
 from typing import Any
 
 from jinja2 import Environment, StrictUndefined, Template
 
 from gaussfold import __version__
+from gaussfold.data.arguments import Matrix, Vector
+from gaussfold.docstrings import documented
 from gaussfold.inference.comparison import Comparison
 from gaussfold.messages import DataError, Notice, Table, printable
 from gaussfold.report import sections
@@ -16,57 +18,69 @@ from gaussfold.report.methods import methods
 from gaussfold.report.picture import Picture
 from gaussfold.report.sections import Extra, Section
 from gaussfold.tables.output import PathLike, atomic_output, check_output
-from gaussfold.validation.scores import Scores
+from gaussfold.validation.evaluation import Evaluation
 
 # Each captures the words that a browser must not break at a hyphen.
 _FLAG, _WORD = re.compile(r"(?<!\S)(\W?--?[a-zA-Z]\S*)"), re.compile(r"(\S*-\S*)")
 
 
+@documented
 def write_report(
     path: PathLike,
-    result: Scores | Comparison,
-    X: Any = None,
-    y: Any = None,
+    result: Evaluation | Comparison,
+    X: Matrix | None = None,
+    y: Vector | None = None,
     *,
-    sample_weight: Any = None,
+    sample_weight: Vector | None = None,
     title: str | None = None,
     data: Sequence[str] = (),
-    row_names: Any = None,
+    row_names: Vector | None = None,
     extras: Iterable[Extra] = (),
     command: str | None = None,
     held_out: bool = True,
     notices: Iterable[Notice | str] = (),
+    wording: Callable[[str], str] = str,
 ) -> None:
     """Write one HTML file that needs no scripts, network or other files.
 
-    result
-        From `cross_validate`, `evaluate` or `compare`.
-    X, y, sample_weight
-        The rows that were scored, for the figures of the data. The labels and weights default to
+    Parameters
+    ----------
+    path : str or path
+    result : Evaluation or Comparison
+    X : array-like or data frame of shape (n, p), optional
+        The rows that were scored, for the figures of the data. `y` and `sample_weight` default to
         the result's. A streamed result keeps none, and may be given a sample.
-    data
+    title : str, optional
+    data : sequence of str
         Sentences about where the rows came from.
-    row_names
-        A name for each row, for the table of doubtful rows. By default they count from 0.
-    extras
-        Any results of `cross_validate`, `evaluate`, `permutation_test`, `canonical`, `box_m` and
-        `compare`.
-    command
+    row_names : array-like of shape (n,), optional
+        For the table of doubtful rows. By default they count from 0.
+    extras : iterable
+        Any other results, such as those of `permutation_test`, `canonical` and `box_m`.
+    command : str, optional
         What reproduces the report.
-    held_out
+    held_out : bool
         False if `evaluate` scored training rows. The report then says so and gives no intervals.
-    notices
+    notices : iterable of Notice or str
         Any besides the result's own, such as those from reading a file.
+    wording : callable
+        Applied to each notice's message.
+
+    Examples
+    --------
+    >>> X, y = gf.model_frame("examples/iris.csv", "species ~ .")
+    >>> gf.write_report("iris.html", gf.cross_validate(gf.LDA(), X, y))
     """
     check_output(path)
-    if not isinstance(result, Scores | Comparison):
+    if not isinstance(result, Evaluation | Comparison):
         raise DataError(
             "A report needs the result of cross_validate, evaluate or compare, "
             f"not a {type(result).__name__}."
         )
-    first = next(iter(result.results.values())) if isinstance(result, Comparison) else result
+    first = result.first if isinstance(result, Comparison) else result
     if first.cross_validated and not held_out:
         raise DataError("Cross-validated scores are held out. Leave out held_out=False.")
+    held_out &= first.procedure.held_out
     extras, rows = list(extras), Data(X, y, sample_weight)
     said = list(dict.fromkeys([*_listed(notices), *result.notices]))
     closing = [sections.extra(one, said) for one in extras]
@@ -83,6 +97,7 @@ def write_report(
         ]
     paragraph, references = methods(result, extras, held_out)
     page = _template().render(
+        worded=lambda text: wording(text.message) if isinstance(text, Notice) else text,
         title=title or sections.default_title(result),
         lead=sections.lead(result, held_out),
         sections=[section for section in found + closing if section.parts],

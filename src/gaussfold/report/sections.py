@@ -9,23 +9,20 @@ import numpy as np
 
 from gaussfold.core.array.backend import take_rows, to_host
 from gaussfold.data.dataset import one_per_row
+from gaussfold.fitted.model import FittedModel
 from gaussfold.inference.box_m import BoxM
 from gaussfold.inference.canonical import Canonical
 from gaussfold.inference.comparison import Comparison
 from gaussfold.inference.permutation import PermutationTest
 from gaussfold.messages import DataError, Notice, Passage, Table, counted, whole
-from gaussfold.models.classifier import GaussianClassifier
-from gaussfold.models.gaussian import description as summary
-from gaussfold.plot.derived import by_separation
+from gaussfold.models.gaussian.fit import GaussianFit
 from gaussfold.report import figures
 from gaussfold.report.figures import Data
-from gaussfold.report.methods import is_weighted
 from gaussfold.report.picture import Picture
+from gaussfold.validation.engine import own_model
 from gaussfold.validation.evaluation import Evaluation
-from gaussfold.validation.running_sums import StreamedEvaluation
-from gaussfold.validation.scores import Scores
 
-Extra: TypeAlias = PermutationTest | Canonical | BoxM | Comparison | Scores
+Extra: TypeAlias = PermutationTest | Canonical | BoxM | Comparison | Evaluation
 
 _DOUBTFUL_ROWS, _MOST_LISTED_FEATURES = 10, 4
 _BEYOND_DOUBT = 0.99
@@ -35,7 +32,7 @@ _EXTRA_TITLES = {
     Canonical: "Canonical analysis",
     BoxM: "Equality of covariances",
     Comparison: "Comparison of models",
-    Scores: "Cross-validation",
+    Evaluation: "Cross-validation",
 }
 
 
@@ -51,15 +48,14 @@ class Section:
         return [list(run) for _, run in groupby(self.parts, type)]
 
 
-def default_title(result: Scores | Comparison) -> str:
+def default_title(result: Evaluation | Comparison) -> str:
     if isinstance(result, Comparison):
         return _EXTRA_TITLES[Comparison]
-    if isinstance(result.model, GaussianClassifier):
-        return summary.model_name(result.model._solved)
-    return type(result.model).__name__
+    model = own_model(result.model)
+    return model.fitted.describe().name if model else type(result.model).__name__
 
 
-def lead(result: Scores | Comparison, held_out: bool) -> str:
+def lead(result: Evaluation | Comparison, held_out: bool) -> str:
     """The finding, in one sentence."""
     if isinstance(result, Comparison):
         return str(result.passages()[0])
@@ -75,9 +71,9 @@ def lead(result: Scores | Comparison, held_out: bool) -> str:
     )
 
 
-def data_used(sentences: Sequence[str], result: Scores) -> Section:
+def data_used(sentences: Sequence[str], result: Evaluation) -> Section:
     sizes = result.confusion.sum(axis=1)
-    weighted = is_weighted(result)
+    weighted = result.sums.is_weighted
     columns = {
         "class": list(map(str, result.classes.tolist())),
         "weight" if weighted else "rows": list(map(whole, sizes)),
@@ -86,37 +82,35 @@ def data_used(sentences: Sequence[str], result: Scores) -> Section:
     return Section("Data", [*sentences, Table.by_columns("Rows scored", columns)])
 
 
-def scores(result: Scores, held_out: bool) -> Section:
+def scores(result: Evaluation, held_out: bool) -> Section:
     parts: list[Passage | Picture] = [result.in_words()]
     if not held_out:
         parts.append(
             "These scores are optimistic: the model was fitted to rows that it is scored on. "
             "Cross-validate it, or use a test set, to learn how it does on new rows."
         )
-    if isinstance(result, StreamedEvaluation) and result.auc_error:
-        parts.append(f"The AUC comes from binned scores, to within {result.auc_error:.1e}.")
+    parts += result.remarks()
     tables = [*result.score_tables(intervals=held_out), result.confusion_table()]
     return Section("Scores", [*parts, *tables, *figures.of_scores(result, held_out)])
 
 
-def data_figures(result: Scores, data: Data, held_out: bool) -> Section:
+def data_figures(result: Evaluation, data: Data, held_out: bool) -> Section:
     rows = data.for_result(result)
     parts = [] if rows is None else figures.of_rows(result, rows, held_out)
     return Section("The rows and the model", [*parts])
 
 
-def _headline(fitted: Any) -> str:
-    if isinstance(fitted, GaussianClassifier):
-        return summary.headline(fitted._solved)
-    return f"{' '.join(repr(fitted).split())}."
+def _headline(model: object) -> str:
+    own = own_model(model)
+    return own.fitted.describe().headline if own else f"{' '.join(repr(model).split())}."
 
 
-def _parameters(fitted: GaussianClassifier) -> list[Passage]:
+def _parameters(fitted: FittedModel) -> list[Passage]:
     """Of many features, the tables show the most separating, where they would show the first."""
-    parts, names = fitted.parameter_tables(), fitted._tally.schema.numeric_names()
-    if len(names) <= _MOST_TABULATED_FEATURES:
+    parts, names = fitted.describe().tables(), fitted.census.schema.numeric_names()
+    if len(names) <= _MOST_TABULATED_FEATURES or not (fit := fitted.find(GaussianFit)):
         return parts
-    leading = by_separation(fitted)[:_LEADING_FEATURES]
+    leading = fit.by_separation()[:_LEADING_FEATURES]
 
     def abridged(part: Passage) -> Passage:
         if not isinstance(part, Table) or [row[0] for row in part.rows[: len(names)]] != names:
@@ -132,20 +126,20 @@ def _parameters(fitted: GaussianClassifier) -> list[Passage]:
 
 def model(fitted: Any) -> Section:
     parts: list[Passage | Picture] = [_headline(fitted)]
-    if isinstance(fitted, GaussianClassifier):
-        parts += [*_parameters(fitted), *figures.of_tuning(fitted)]
+    if own := own_model(fitted):
+        parts += [*_parameters(own.fitted), *figures.of_tuning(fitted)]
     return Section("Model", parts)
 
 
-def doubtful(result: Scores, X: Any, row_names: Any) -> Section:
+def doubtful(result: Evaluation, X: Any, row_names: Any) -> Section:
     title = "The most doubtful rows"
-    if not (isinstance(result, Evaluation) and result._predictions.probabilistic):
+    if not (result.predictions and result.rows.probabilistic):
         return Section(title, [])
     n, scored = len(result.scored), np.flatnonzero(result.scored)
-    codes, log_proba = result._predictions.codes, to_host(result.log_proba)
+    codes, log_proba = result.rows.codes, to_host(result.log_proba)
     rows = scored[np.argsort(log_proba[scored, codes[scored]], kind="stable")[:_DOUBTFUL_ROWS]]
     rows = rows[log_proba[rows, codes[rows]] < np.log(_BEYOND_DOUBT)]
-    labels, true, decided = result.classes.tolist(), codes[rows], result._decisions[rows]
+    labels, true, decided = result.classes.tolist(), codes[rows], result.rows.decisions[rows]
     names = rows if row_names is None else np.asarray(one_per_row(row_names, n, "row_names"))[rows]
     if not len(rows):
         return Section(title, [f"Every row got at least {_BEYOND_DOUBT} for its own class."])
@@ -156,8 +150,8 @@ def doubtful(result: Scores, X: Any, row_names: Any) -> Section:
         *([str(labels[code]) for code in some] for some in (true, decided)),
         *(np.exp(log_proba[rows, some]).tolist() for some in (true, decided)),
     ]
-    if X is not None and isinstance(result.model, GaussianClassifier):
-        features = result.model._features(X)
+    if X is not None and own_model(result.model):
+        features = result.model.features(X)
         listed = features.schema.numeric_names()
         if 0 < len(listed) <= _MOST_LISTED_FEATURES:
             header += listed
@@ -195,7 +189,7 @@ def extra(one: Extra, said: Sequence[Notice]) -> Section:
             "extras must hold results of cross_validate, evaluate, permutation_test, canonical, "
             f"box_m or compare, not a {type(one).__name__}."
         )
-    if isinstance(one, Scores) and not one.cross_validated:
+    if isinstance(one, Evaluation) and not one.cross_validated:
         title = f"Scores: {one.method}"
     parts = _without(one.passages(), said)
     if isinstance(one, PermutationTest):

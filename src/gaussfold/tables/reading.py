@@ -23,16 +23,20 @@ from gaussfold.tables.text_file import TextFile
 
 
 def read_table(
-    path: str | os.PathLike[str], *, columns: Sequence[str] | None = None, **options: Any
+    path: str | os.PathLike[str], *, columns: Sequence[str] | None = None, **options: object
 ) -> pl.DataFrame:
     """Read a CSV, TSV, Excel, Parquet, SPSS or Stata file as people really save it.
 
     Repairs are raised as warnings. A cell that cannot be read raises `DataError`.
 
-    Args:
-        path: a file, a pattern such as "parts/*.csv", or "-" for standard input.
-        columns: read and check only these.
-        **options: any of these, to override what the reader finds.
+    Parameters
+    ----------
+    path : str or path
+        A file, a pattern such as "parts/*.csv", or "-" for standard input.
+    columns : sequence of str, optional
+        Read and check only these.
+    **options : dict
+        Any of these, to override what the reader finds:
             delimiter: the character between cells.
             decimal: "." or ",".
             encoding: a name such as "cp1252".
@@ -42,7 +46,9 @@ def read_table(
             categorical: columns to read as labels, even if they hold numbers.
             text: columns to keep as typed, with "NA" a value and "a" apart from "A".
 
-    >>> read_table("examples/iris.csv").shape
+    Examples
+    --------
+    >>> gf.read_table("examples/iris.csv").shape
     (150, 5)
     """
     table = open_table(path, **options)

@@ -1,54 +1,71 @@
-"""Posteriors for each row beside its label: the result of cross-validation or of a test set."""
+"""The one result of cross-validation or of a test set, whatever engine made the predictions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
-from gaussfold.core.array.backend import Array, Host, namespace
-from gaussfold.core.density.posterior import by_blocks, log_probabilities, probabilities
-from gaussfold.data.dataset import NOTHING_TO_SCORE
+from gaussfold.core.array.backend import Host
+from gaussfold.data.arguments import Floats, is_fraction
 from gaussfold.data.labels import Labels
-from gaussfold.messages import DataError, Notice
-from gaussfold.validation.predictions import Predictions
-from gaussfold.validation.scores import Losses, Scores, ratio
+from gaussfold.fitted.description import threshold_in_words
+from gaussfold.fitted.options import Options
+from gaussfold.messages import Notice, Passage, Summarised, Table, counted
+from gaussfold.validation.predictions import Predictions, TableSums
+from gaussfold.validation.ranking import ratio
+from gaussfold.validation.running_sums import RunningSums
+from gaussfold.validation.scores import BOUNDED, Procedure, Scores
 
-_SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
+PerRow: TypeAlias = Callable[[Callable[[Predictions], Any], Any], Any]
+"""Given a view of a part's predictions and an example of what it gives: that of all parts."""
+_PER_CLASS = ("sensitivity", "specificity", "ppv", "npv", "auc")
+_OPTIMISTIC = (
+    "These scores are optimistic, because the model has seen rows that it is scored on; they get "
+    "no intervals. Use --cv loo or --test for scores that hold on new rows."
+)
 
 
-class Evaluation(Scores):
+@dataclass(frozen=True)
+class Findings:
+    """What an engine hands over."""
+
+    sums: TableSums
+    classes: Host
+    procedure: Procedure
+    notices: list[Notice]
+    model: Callable[[], Any]
+    options: Options | None = None  # of one of gaussfold's models
+    folds: Host | None = None
+    per_row: PerRow | None = None  # if the rows come in parts
+
+
+class Evaluation(Scores, Summarised):
     """Posteriors and predictions for every row, in the rows' order, and the scores that follow.
 
-    A row with a missing label or feature gets a prediction but is not scored.
+    A row with a missing label or feature gets a prediction but is not scored. For a Dask table,
+    results for each row are lazy arrays.
+
+    Attributes
+    ----------
+    classes : ndarray of shape (K,)
+        The labels, sorted.
+    n : int
+        How many rows were scored.
+    method : str
+        How the predictions were made.
+    folds : ndarray of shape (n,) or None
+        Each row's fold, where k folds partition rows in memory. It can be passed as `cv`.
+    notices : list of Notice
     """
 
-    def __init__(
-        self,
-        predictions: Predictions,
-        labels: Labels,
-        method: str,
-        notices: list[Notice],
-        model: Callable[[], Any],
-        positive: Any = None,
-        *,
-        cross_validated: bool = False,
-        folds: Host | None = None,
-        groups: Host | None = None,
-    ) -> None:
-        self._set_classes(labels.classes, positive)
-        self._predictions, self._labels, self._model, self._groups = (
-            predictions,
-            labels,
-            model,
-            groups,
-        )
-        self.method, self.notices, self.cross_validated = method, notices, cross_validated
-        self.folds = folds
-        """Each row's fold, where k folds partition the rows. It can be passed as `cv`."""
-        self.n = int(np.count_nonzero(predictions.codes >= 0))
-        if not self.n:
-            raise DataError(NOTHING_TO_SCORE)
+    def __init__(self, found: Findings, positive: Hashable = None) -> None:
+        super().__init__(found.sums, found.classes, found.procedure, positive)
+        self.notices = found.notices + _threshold_notices(found, positive)
+        self.folds, self.per_row, self._model = found.folds, found.per_row, found.model
+        self.predictions = found.sums if isinstance(found.sums, Predictions) else None
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"model": self.model, "_model": None}
@@ -59,92 +76,150 @@ class Evaluation(Scores):
         return self._model()
 
     @property
+    def rows(self) -> Predictions:
+        if self.predictions is None:
+            raise AttributeError("A table that is read in parts keeps no rows.")
+        return self.predictions
+
+    @property
     def y(self) -> Host:
         """(n,): the true labels, with None for a missing one."""
-        return self._labels.values()
+        return self.rows.labels.values()
 
     @property
-    def scored(self) -> Host:
+    def scored(self) -> NDArray[np.bool_]:
         """(n,): whether each row counts in the scores."""
-        return self._predictions.codes >= 0
+        return self.rows.codes >= 0
 
     @property
-    def _usable_codes(self) -> Host:
-        predictions = self._predictions
-        return predictions.codes if predictions.usable_codes is None else predictions.usable_codes
+    def sample_weight(self) -> Floats | None:
+        return self.rows.weights
 
-    @property
-    def sample_weight(self) -> Host | None:
-        return self._predictions.weights
-
-    def _posterior_scores(self) -> Array:
-        if not self._predictions.probabilistic:
-            raise AttributeError(
-                "This classifier has no predict_proba, so there are no posteriors."
-            )
-        return self._predictions.scores
+    def _of_rows(self, view: Callable[[Predictions], Any], like: Host) -> Any:
+        return view(self.rows) if self.per_row is None else self.per_row(view, like)
 
     @cached_property
-    def proba(self) -> Array:
+    def proba(self) -> Floats:
         """(n, K): the posteriors."""
-        scores = self._posterior_scores()
-        return by_blocks(probabilities, scores, namespace(scores).empty_like(scores)).mT
+        return self._of_rows(lambda rows: rows.proba().mT, np.empty((0, len(self.classes))))
 
     @cached_property
-    def log_proba(self) -> Array:
+    def log_proba(self) -> Floats:
         """(n, K): their logarithms."""
-        scores = self._posterior_scores()
-        return by_blocks(log_probabilities, scores, scores).mT
-
-    @cached_property
-    def _decisions(self) -> Host:
-        return self._predictions.decided()
+        return self._of_rows(lambda rows: rows.log_proba().mT, np.empty((0, len(self.classes))))
 
     @cached_property
     def predicted(self) -> Host:
         """(n,): the predicted labels, with None for a row that no fold tested."""
-        return Labels(self.classes, self._decisions).values()
+        classes = self.classes
+        return self._of_rows(lambda rows: Labels(classes, rows.decisions).values(), classes[:0])
 
-    @cached_property
-    def confusion(self) -> Host:
-        """confusion[true, predicted]: numbers of rows, or sums of their weights."""
-        return self._predictions.confusion(self._decisions)
+    @property
+    def auc_error(self) -> float:
+        """A bound on the error of every AUC: 0 unless a table in parts had its scores binned."""
+        rankings = self.sums.rankings if isinstance(self.sums, RunningSums) else ()
+        return float(np.nanmax([0.0, *(ranking.error for ranking in rankings)]))
 
-    @cached_property
-    def _losses(self) -> Losses:
-        return self._predictions.losses()
+    def to_dict(self) -> dict[str, Any]:
+        """The scores as plain values that JSON can hold; None for one that is undefined."""
 
-    def _ranked(self, code: int) -> tuple[Host, Host]:
-        odds, member, weights = self._predictions.for_ranking(code)
-        order = np.argsort(odds)
-        odds, member, weights = odds[order], member[order], weights[order]
-        starts = np.flatnonzero(np.append(True, odds[1:] != odds[:-1]))
-        return np.add.reduceat(weights * member, starts), np.add.reduceat(weights * ~member, starts)
+        def plain(value: Any) -> Any:
+            return np.where(np.isfinite(value), value, np.array(None)).tolist()
 
-    def _auc(self, code: int) -> float:
-        if self._predictions.weights is not None:
-            return super()._auc(code)
-        # Without weights, sorting the values alone is several times as fast as ranking the rows.
-        keys, member, _ = self._predictions.for_ranking(code)
-        members, others = np.sort(keys[member]), np.sort(keys[~member])
-        beaten = sum(int(np.searchsorted(others, members, side).sum()) for side in _SIDES)
-        return float(ratio(beaten / 2, len(members) * len(others)))
+        overall = ("accuracy", "balanced_accuracy", "kappa", "macro_auc", "log_loss", "brier")
+        return {
+            "method": self.method,
+            "n": self.n,
+            "classes": self.classes.tolist(),
+            "positive": self.positive,
+            "confusion": self.confusion.tolist(),
+            **{name: plain(getattr(self, name)) for name in (*overall, *_PER_CLASS)},
+            "notices": [str(notice) for notice in self.notices],
+        } | ({} if self.predictions else {"auc_error": self.auc_error})
 
-    def _independent_share(self, classes: Host, code: int | None) -> float:
-        codes, weights = self._predictions.codes, self._predictions.weights
-        scale = 1.0 if weights is None else max(self.n / float(self.confusion.sum()), 1.0)
-        rows = np.flatnonzero(np.append(classes, False)[codes])
-        if self._groups is None or not len(rows):
-            return scale
-        # Rows of one group tend to be right or wrong together: divide by that design effect.
-        true, decided = codes[rows], self._decisions[rows]
-        right = true == decided if code is None else (true == code) == (decided == code)
-        weights = np.ones(len(rows)) if weights is None else weights[rows] * scale
-        share = np.average(right, weights=weights)
-        sizes = np.bincount(self._groups[rows], weights)
-        G = np.count_nonzero(sizes)
-        if G < 2 or share in (0, 1):  # the rows cannot show how alike they are: assume the worst
-            return float(scale * sizes.sum() / (sizes @ sizes))
-        surplus = np.bincount(self._groups[rows], weights * (right - share))
-        effect = (surplus @ surplus) * G / (G - 1) / (sizes.sum() * share * (1 - share))
-        return float(scale / max(effect, 1.0))
+    def confusion_table(self) -> Table:
+        labels, counts = self.classes.tolist(), self.confusion
+        counts = counts if (counts % 1).any() or counts.max() > 2**53 else counts.astype(np.int64)
+        return Table.of("Confusion table", "true \\ predicted", labels, labels, counts)
+
+    def score_tables(self, intervals: bool = True) -> list[Table]:
+        two = len(self.classes) == 2
+
+        def row(name: str, score: str) -> list[Any]:
+            bounded = score in BOUNDED
+            span = "{:.3f} to {:.3f}".format(*self.interval(score)) if bounded else None
+            return [name, getattr(self, score), span][: 2 + intervals]
+
+        rows = [row("accuracy", "accuracy"), row("balanced accuracy", "balanced_accuracy")]
+        if two:
+            rows += [row("sensitivity", "sensitivity"), row("specificity", "specificity")]
+            rows += [
+                row("positive predictive value", "ppv"),
+                row("negative predictive value", "npv"),
+            ]
+        rows += [row("AUC" if two else "mean AUC", "macro_auc"), row("Cohen's kappa", "kappa")]
+        rows += [row("log-loss", "log_loss"), row("Brier score", "brier")]
+        title = f"Scores (positive class: {self.positive})" if two else "Scores"
+        tables = [Table(title, ["score", "value", "95% interval"][: 2 + intervals], rows)]
+        if not two:
+            values = np.array([getattr(self, name) for name in _PER_CLASS]).T
+            header = ["sensitivity", "specificity", "PPV", "NPV", "AUC"]
+            tables.append(
+                Table.of(
+                    "Each class against the rest", "class", self.classes.tolist(), header, values
+                )
+            )
+        return tables
+
+    def in_words(self) -> str:
+        """What the scores mean."""
+        labels, sizes = self.classes.tolist(), self.confusion.sum(axis=1)
+        text = (
+            f"The model classifies {self.accuracy:.1%} of the rows correctly; always guessing the "
+            f"largest class would give {sizes.max() / sizes.sum():.1%}."
+        )
+        if len(labels) == 2 and sizes.all():
+            hits, false_alarms, misses, rejections = (cell[self._positive] for cell in self._cells)
+            return text + (
+                f" It finds {self.sensitivity:.1%} of the rows in class "
+                f"{self.positive} (sensitivity) "
+                f"and {self.specificity:.1%} of those in class {labels[1 - self._positive]} "
+                f"(specificity). It predicts {hits + false_alarms:,.10g} positive: "
+                f"TN {rejections:,.10g}, "
+                f"FP {false_alarms:,.10g}, FN {misses:,.10g}, TP {hits:,.10g}."
+            )
+        found = ratio(self.confusion.diagonal(), sizes)
+        worst = int(np.nanargmin(found.round(12)))  # rounding must not break a tie
+        if found[worst] == 1:
+            return text
+        return f"{text} The hardest class is {labels[worst]}, of which it finds {found[worst]:.1%}."
+
+    def remarks(self) -> list[str]:
+        """On how the scores were made."""
+        error = self.auc_error
+        bound = f"The AUC comes from binned scores, and is within {error:.1e} of the exact one."
+        return [bound] * (error > 0)
+
+    def passages(self) -> list[Passage]:
+        held_out = self.procedure.held_out
+        heading = f"{self.method[0].upper()}{self.method[1:]}: {counted(self.n, 'row')} scored."
+        heading += "" if held_out else f" {_OPTIMISTIC}"
+        tables = [self.confusion_table(), *self.score_tables(intervals=held_out)]
+        return [heading, *self.notices, *tables, self.in_words(), *self.remarks()]
+
+
+def _threshold_notices(found: Findings, positive: Hashable) -> list[Notice]:
+    options, classes = found.options, found.classes
+    if not (
+        options
+        and len(classes) == 2
+        and is_fraction(options.threshold)
+        and positive == classes.tolist()[0]
+    ):
+        return []
+    message = (
+        f"The model predicts {threshold_in_words(options, classes)}, whichever class is positive. "
+        "For a threshold on the positive class, "
+        f"give threshold={{{positive!r}: {options.threshold}}}."
+    )
+    return [Notice("threshold", message)]

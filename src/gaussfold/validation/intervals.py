@@ -3,6 +3,11 @@
 import math
 from statistics import NormalDist
 
+import numpy as np
+
+from gaussfold.core.array.backend import Host
+from gaussfold.validation.predictions import TableSums
+
 _FEW = 3
 
 
@@ -42,3 +47,25 @@ def cross_validated(share: float, n: float, level: float) -> tuple[float, float]
     if 0 < n * (1 - share) <= _FEW:
         high = max(high, 1 - least(n * (1 - share)))
     return low, high
+
+
+def independent_rows(sums: TableSums, classes: Host, code: int | None) -> float:
+    """What the rows of `classes` are worth as independent trials.
+
+    A trial is whether the row's class is right or, with `code`, whether it is rightly in that one.
+    """
+    scale = max(sums.n / float(sums.confusion.sum()), 1.0)
+    n, cells = scale * float(sums.confusion[classes].sum()), sums.cells
+    if cells is None or not n:
+        return n
+    # Rows of one group tend to be right or wrong together: divide by that design effect.
+    some = classes[cells.true]
+    true, decided, groups = cells.true[some], cells.predicted[some], cells.groups.codes[some]
+    right = true == decided if code is None else (true == code) == (decided == code)
+    weights = cells.weights[some] * scale
+    share, sizes = np.average(right, weights=weights), np.bincount(groups, weights)
+    G = np.count_nonzero(sizes)
+    if G < 2 or right.all() or not right.any():  # the rows cannot show how alike they are
+        return float(n * n / (sizes @ sizes))
+    surplus = np.bincount(groups, weights * (right - share))
+    return float(n / max((surplus @ surplus) * G / (G - 1) / (n * share * (1 - share)), 1.0))

@@ -1,99 +1,124 @@
-"""One score for each member of a batch of predictions: for permutations, maps and grids.
-
-Scores are (..., K, n). `codes` is (..., n) on the host, and broadcasts against the batch.
-"""
+"""Each score, defined once, on sums over rows that may have batch axes."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from gaussfold.core.array.backend import (
-    Array,
-    Host,
-    any_true,
-    as_float,
-    namespace,
-    place,
-    reciprocal,
-)
-from gaussfold.core.density.posterior import decide
+from gaussfold.core.array.backend import Array, Host, as_float, namespace, place, reciprocal
+from gaussfold.core.array.kernels import column_dots
+from gaussfold.core.density.posterior import decide, log_probabilities, probabilities
 from gaussfold.messages import require
-from gaussfold.validation.predictions import log_odds
+from gaussfold.validation.ranking import in_order, pairs_of, rank_keys, ranked_classes
 
 
-def _members(codes: Host, scores: Array, weights: Host | None) -> Array:
-    member = codes[..., None, :] == np.arange(scores.shape[-2])[:, None]
-    return place(member * (1.0 if weights is None else weights), scores)
+class Sums(Protocol):
+    """Each is weighted. However the rows are held, every score follows from these."""
+
+    def right(self) -> tuple[Array, Array]:
+        """The rows that are classified correctly, and all rows."""
+
+    def found(self) -> tuple[Array, Array]:
+        """The same in each true class, (..., K)."""
+
+    def pairs(self) -> tuple[Array, Array]:
+        """The pairs of rows that are ranked correctly, and all pairs, for each ranked class."""
+
+    def surprise(self) -> tuple[Array, Array]:
+        """−log(posterior of the true class), and the rows whose class had any chance."""
+
+    def squared_errors(self) -> tuple[Array, Array]:
+        """Of the posteriors: of one class if there are two, else summed. And all rows."""
 
 
-def _right(scores: Array, codes: Host, costs: Host | None) -> Array:
-    decisions = decide(scores, costs)
-    return decisions == namespace(scores).astype(place(codes, scores), decisions.dtype)
+def _share(above: Array, below: Array) -> Array:
+    with np.errstate(all="ignore"):
+        return above / below
 
 
-def accuracy(scores: Array, codes: Host, costs: Host | None, weights: Host | None) -> Array:
-    right = _right(scores, codes, costs)
-    if weights is not None:
-        return as_float(right) @ place(weights / weights.sum(), scores)
-    return as_float(namespace(scores).count_nonzero(right, axis=-1)) / codes.shape[-1]
-
-
-def _mean_ratio(above: Array, below: Array) -> Array:
+def mean_share(above: Array, below: Array) -> Array:
     """The mean over the classes for which there is something to divide by."""
     xp, defined = namespace(above), below > 0
-    return xp.sum(above * reciprocal(below, defined), axis=-1) / xp.sum(as_float(defined), axis=-1)
+    shares = above * reciprocal(as_float(below), defined)
+    return _share(xp.sum(shares, axis=-1), xp.sum(as_float(defined), axis=-1))
 
 
-def balanced_accuracy(
-    scores: Array, codes: Host, costs: Host | None, weights: Host | None
-) -> Array:
-    members = _members(codes, scores, weights)
-    found = (members @ as_float(_right(scores, codes, costs))[..., None])[..., 0]
-    return _mean_ratio(found, namespace(scores).sum(members, axis=-1))
+class Metric(NamedTuple):
+    title: str
+    of: Callable[[Sums], Array]
+    is_loss: bool = False
 
 
-def _wins(values: Array, members: Array, others: Array) -> Array:
-    """The weight of the pairs in which the member has the higher value. A tie counts half."""
-    xp = namespace(values)
-
-    def ahead(order: Array) -> Array:
-        mine, theirs = (
-            xp.take_along_axis(xp.broadcast_to(weights, values.shape), order, axis=-1)
-            for weights in (members, others)
-        )
-        return xp.sum(mine * xp.cumulative_sum(theirs, axis=-1), axis=-1)
-
-    order = xp.argsort(values, axis=-1, stable=False)
-    ranked = xp.take_along_axis(values, order, axis=-1)
-    if not any_true(ranked[..., 1:] == ranked[..., :-1]):
-        return ahead(order)
-    # Stable sorts from the two ends put each tied pair once in each order.
-    down = xp.flip(xp.argsort(-values, axis=-1, stable=True), axis=-1)
-    return (ahead(xp.argsort(values, axis=-1, stable=True)) + ahead(down)) / 2
-
-
-def auc(scores: Array, codes: Host, costs: Host | None, weights: Host | None) -> Array:
-    """With more than two classes, the mean of each against the rest."""
-    xp, K = namespace(scores), scores.shape[-2]
-    members = _members(codes, scores, weights)
-    everyone = xp.sum(members, axis=-2)
-    wins, pairs = [], []
-    for k in [1] if K == 2 else range(K):
-        mine, theirs = members[..., k, :], everyone - members[..., k, :]
-        wins.append(_wins(log_odds(scores, k), mine, theirs))
-        pairs.append(xp.sum(mine, axis=-1) * xp.sum(theirs, axis=-1))
-    return _mean_ratio(xp.stack(wins, axis=-1), xp.stack(pairs, axis=-1))
-
-
-Metric = Callable[[Array, Host, Host | None, Host | None], Array]
-_METRICS: dict[str, Metric] = {
-    "accuracy": accuracy,
-    "balanced_accuracy": balanced_accuracy,
-    "auc": auc,
+METRICS = {
+    "brier": Metric("Brier score", lambda sums: _share(*sums.squared_errors()), is_loss=True),
+    "log_loss": Metric("log-loss", lambda sums: _share(*sums.surprise()), is_loss=True),
+    "accuracy": Metric("accuracy", lambda sums: _share(*sums.right())),
+    "balanced_accuracy": Metric("balanced accuracy", lambda sums: mean_share(*sums.found())),
+    "auc": Metric("AUC", lambda sums: mean_share(*sums.pairs())),
 }
-SCORE_NAMES = {"accuracy": "accuracy", "balanced_accuracy": "balanced accuracy", "auc": "AUC"}
 
 
-def metric_named(scoring: str) -> Metric:
-    require(scoring in _METRICS, "scoring", " or ".join(map(repr, _METRICS)), scoring)
-    return _METRICS[scoring]
+def metric_named(scoring: str, losses: bool = False) -> Metric:
+    allowed = [name for name, metric in METRICS.items() if losses or not metric.is_loss]
+    require(scoring in allowed, "scoring", " or ".join(map(repr, allowed)), scoring)
+    return METRICS[scoring]
+
+
+@dataclass(frozen=True)
+class ScoredRows:
+    """The `Sums` of rows that are all scored, for each member of a batch."""
+
+    scores: Array  # (..., K, n)
+    codes: Host  # (..., n), which broadcasts against the batch
+    weights: Host | None = None
+    costs: Host | None = None
+
+    def _total(self, values: Array) -> Array:
+        if self.weights is not None:
+            return as_float(values) @ place(self.weights, values)
+        xp = namespace(values)
+        return (
+            as_float(xp.count_nonzero(values, axis=-1))
+            if values.dtype == xp.bool
+            else xp.sum(values, axis=-1)
+        )
+
+    @property
+    def _weight(self) -> float:
+        return self.codes.shape[-1] if self.weights is None else float(self.weights.sum())
+
+    def _truth(self) -> Array:
+        return place(
+            self.codes[..., None, :] == np.arange(self.scores.shape[-2])[:, None], self.scores
+        )
+
+    def _is_right(self) -> Array:
+        decisions = decide(self.scores, self.costs)
+        return decisions == namespace(decisions).astype(
+            place(self.codes, decisions), decisions.dtype
+        )
+
+    def right(self) -> tuple[Array, Array]:
+        return self._total(self._is_right()), self._weight
+
+    def found(self) -> tuple[Array, Array]:
+        truth = self._truth()
+        return self._total(truth & self._is_right()[..., None, :]), self._total(truth)
+
+    def pairs(self) -> tuple[Array, Array]:
+        ranked = np.array(ranked_classes(self.scores.shape[-2]))
+        member = self.codes[..., None, :] == ranked[:, None]
+        return pairs_of(*in_order(rank_keys(self.scores), member, self.weights))
+
+    def surprise(self) -> tuple[Array, Array]:
+        xp = namespace(self.scores)
+        log_proba = xp.sum(xp.where(self._truth(), log_probabilities(self.scores), 0.0), axis=-2)
+        possible = xp.isfinite(log_proba)
+        return -self._total(xp.where(possible, log_proba, 0.0)), self._total(possible)
+
+    def squared_errors(self) -> tuple[Array, Array]:
+        errors = probabilities(self.scores)
+        errors -= as_float(self._truth())
+        total = self._total(column_dots(errors, errors))
+        return total / 2 if errors.shape[-2] == 2 else total, self._weight

@@ -1,138 +1,164 @@
-"""What a model said about each row beside the truth, and the sums that scores are made from."""
+"""What a model said about each row beside the truth, and the sums of that over a whole table."""
 
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from gaussfold.core.array.backend import (
-    Array,
-    Host,
-    block_length,
-    namespace,
-    put,
-    slices,
-    to_host,
-    zeros,
-)
+from gaussfold.core.array.backend import Array, Host, block_length, namespace, slices, to_host
 from gaussfold.core.array.threads import map_blocks
-from gaussfold.core.density.posterior import decide, log_probabilities
+from gaussfold.core.density.posterior import by_blocks, decide, log_probabilities, probabilities
 from gaussfold.data.dataset import Dataset
-from gaussfold.data.labels import positions_in
-from gaussfold.messages import Notice, listing
-from gaussfold.models.gaussian.estimated import Fitted
-from gaussfold.validation.scores import Losses
+from gaussfold.data.labels import Labels
+from gaussfold.validation.metrics import ScoredRows
+from gaussfold.validation.ranking import Ranking, in_order, pairs_of, rank_keys, ranked_classes
 
 
 @dataclass(frozen=True)
-class Predictions:
-    """What a model said about n rows, and the truth."""
+class GroupedCells:
+    """The weight of some rows that share a group, a true class and a predicted class."""
+
+    groups: Labels
+    true: Host
+    predicted: Host
+    weights: Host
+
+
+class TableSums(ABC):
+    """The `Sums` of one table, whether its rows are held or have passed by."""
+
+    n: int  # how many rows were scored
+    is_weighted: bool
+    confusion: Host
+    losses: Host  # the two sums of `surprise`, then the first of `squared_errors`
+    cells: GroupedCells | None  # if the rows have groups
+
+    @abstractmethod
+    def ranking(self, position: int) -> Ranking:
+        """Of one of the `ranked_classes`."""
+
+    @abstractmethod
+    def pairs(self) -> tuple[Host, Host]: ...
+
+    def right(self) -> tuple[Host, Host]:
+        return self.confusion.trace(), self.confusion.sum()
+
+    def found(self) -> tuple[Host, Host]:
+        return self.confusion.diagonal(), self.confusion.sum(axis=1)
+
+    def surprise(self) -> tuple[Host, Host]:
+        return self.losses[0], self.losses[1]
+
+    def squared_errors(self) -> tuple[Host, Host]:
+        return self.losses[2], self.confusion.sum()
+
+
+@dataclass
+class Predictions(TableSums):
+    """Of n rows in memory. Each sum is taken when it is first asked for."""
 
     scores: Array  # (K, n): log posteriors up to a constant per row; NaN for a row never tested
-    codes: Host  # (n,): the true class, or -1 for a row that is not scored
+    labels: Labels  # the truth
+    codes: Host  # (n,): the same, but -1 for a row that is not scored
     weights: Host | None = None
+    groups: Labels | None = None
     costs: Host | None = None
-    decisions: Host | None = None  # if they do not follow from the scores
+    given_decisions: Host | None = None  # if they do not follow from the scores
     probabilistic: bool = True  # otherwise the scores only rank the rows
-    usable_codes: Host | None = None  # `codes` with the untested rows too, if there are any
 
-    def blocks(self) -> list[slice]:
-        return slices(len(self.codes), block_length(self.codes, self.scores.shape[0], least=64))
+    def __post_init__(self) -> None:
+        self.n, self.is_weighted = int(np.count_nonzero(self.codes >= 0)), self.weights is not None
 
-    def decided(self) -> Host:
-        if self.decisions is not None:
-            return self.decisions
+    @classmethod
+    def of(cls, scores: Array, data: Dataset, costs: Host | None, **rest: Any) -> "Predictions":
+        sample = data.sample
+        return cls(scores, data.labels, sample.codes, sample.weights, data.groups, costs, **rest)
+
+    def _by_blocks(self, work: Callable[[slice], Host]) -> list[Host]:
+        length = block_length(self.codes, self.scores.shape[0], least=64)
+        return map_blocks(work, slices(len(self.codes), length), self.scores)
+
+    def _scored(self, block: slice) -> ScoredRows:
+        used = self.codes[block] >= 0
+        some = slice(None) if used.all() else used
+        weights = None if self.weights is None else self.weights[block][some]
+        return ScoredRows(to_host(self.scores[:, block])[:, some], self.codes[block][some], weights)
+
+    @cached_property
+    def decisions(self) -> Host:
+        """(n,): the code of each predicted class, or -1 for a row that was never tested."""
+        if self.given_decisions is not None:
+            return self.given_decisions
 
         def work(block: slice) -> Host:
             scores = self.scores[:, block]
-            return np.where(
-                np.isnan(to_host(scores[0, :])), -1, to_host(decide(scores, self.costs))
+            untested = np.isnan(to_host(scores[0, :]))
+            return np.where(untested, -1, to_host(decide(scores, self.costs)))
+
+        return np.concatenate([self.codes[:0], *self._by_blocks(work)])
+
+    def proba(self) -> Array:
+        """(K, n)."""
+        return by_blocks(
+            probabilities, self._posterior_scores(), namespace(self.scores).empty_like(self.scores)
+        )
+
+    def log_proba(self) -> Array:
+        """They take the place of the scores, as they are scores too."""
+        return by_blocks(log_probabilities, self._posterior_scores(), self.scores)
+
+    def _posterior_scores(self) -> Array:
+        if not self.probabilistic:
+            raise AttributeError(
+                "This classifier has no predict_proba, so there are no posteriors."
             )
+        return self.scores
 
-        return np.concatenate([self.codes[:0], *map_blocks(work, self.blocks(), self.scores)])
-
-    def confusion(self, decisions: Host) -> Host:
+    @cached_property
+    def confusion(self) -> Host:  # type: ignore[override]
         K, used = self.scores.shape[0], self.codes >= 0
-        cells = (self.codes.astype(np.intp) * K + decisions)[used]
+        cells = (self.codes.astype(np.intp) * K + self.decisions)[used]
         weights = None if self.weights is None else self.weights[used]
         return np.bincount(cells, weights, K * K).reshape(K, K)
 
-    def losses(self) -> Losses:
-        if not self.probabilistic:
-            return Losses(np.nan, 1.0, np.nan)
-
+    @cached_property
+    def losses(self) -> Host:  # type: ignore[override]
         def work(block: slice) -> Host:
-            used = np.flatnonzero(self.codes[block] >= 0)
-            log_proba = log_probabilities(to_host(self.scores[:, block])[:, used])
-            at = (self.codes[block][used], np.arange(len(used)))
-            weights = np.ones(len(used)) if self.weights is None else self.weights[block][used]
-            errors = np.exp(log_proba)
-            errors[at] -= 1
-            possible = np.isfinite(log_proba[at])
-            log_loss = -weights[possible] @ log_proba[at][possible]
-            return np.array([log_loss, weights[possible].sum(), (errors**2).sum(axis=0) @ weights])
+            rows = self._scored(block)
+            return np.array([*rows.surprise(), rows.squared_errors()[0]])
 
-        return Losses(*sum(map_blocks(work, self.blocks(), self.codes), np.zeros(3)).tolist())
+        return sum(self._by_blocks(work), np.zeros(3)) if self.probabilistic else np.full(3, np.nan)
 
     @cached_property
-    def _rank_keys(self) -> Host:
-        """(K, scored rows): values in the order of each posterior, without its false ties."""
-
-        def work(block: slice) -> Host:
-            scores = to_host(self.scores[:, block])
-            used = self.codes[block] >= 0
-            scores = scores if used.all() else scores[:, used]
-            if len(scores) == 2:
-                return np.stack([log_odds(scores, 0), log_odds(scores, 1)])
-            keys: Host = log_probabilities(scores)
-            for code in np.flatnonzero((keys > -1e-300).any(axis=1)).tolist():
-                certain = keys[code] > -1e-300
-                keys[code, certain] = log_odds(scores[:, certain], code)
-            return keys
-
-        blank = np.zeros((self.scores.shape[0], 0))
-        return np.hstack([blank, *map_blocks(work, self.blocks(), self.codes)])
-
-    def for_ranking(self, code: int) -> tuple[Host, Host, Host]:
-        """For each scored row: its rank key for a class, whether it is in it, and its weight."""
+    def cells(self) -> GroupedCells | None:  # type: ignore[override]
+        if self.groups is None:
+            return None
         used = self.codes >= 0
-        keys = self._rank_keys[code]
-        weights = np.ones(len(keys)) if self.weights is None else self.weights[used]
-        return keys, self.codes[used] == code, weights
+        groups = Labels(self.groups.classes, self.groups.codes[used])
+        weights = np.ones(self.n) if self.weights is None else self.weights[used]
+        return GroupedCells(groups, self.codes[used], self.decisions[used], weights)
 
+    @cached_property
+    def _keys(self) -> Host:
+        blank = np.zeros((len(ranked_classes(self.scores.shape[0])), 0))
+        return np.hstack([blank, *self._by_blocks(lambda b: rank_keys(self._scored(b).scores))])
 
-def predictions_for(fitted: Fitted, data: Dataset, classes: Host) -> Predictions:
-    """Of new rows, among `classes`, which may hold some that the model does not know."""
-    known = positions_in(classes, fitted.tally.classes)
-    scores, costs = fitted.scores(data.features), fitted.options.cost_matrix(fitted.tally.classes)
-    sample = data.among(classes).sample
-    if len(known) == len(classes):
-        return Predictions(scores, sample.codes, sample.weights, costs)
-    widened = zeros((scores.shape[1], len(classes)), scores) - np.inf
-    put(widened, known, scores.mT)
-    return Predictions(
-        widened.mT, sample.codes, sample.weights, None, known[to_host(decide(scores, costs))]
-    )
+    def _ranked(self, positions: int | slice) -> tuple[Host, Host, Host | None]:
+        used, codes = self.codes >= 0, np.array(ranked_classes(self.scores.shape[0]))[positions]
+        weights = None if self.weights is None else self.weights[used]
+        return self._keys[positions], self.codes[used] == codes[..., None], weights
 
+    def ranking(self, position: int, bins: int = sys.maxsize) -> Ranking:
+        return Ranking.of(*self._ranked(position), bins)
 
-def unknown_class_notices(known: Host, classes: Host) -> list[Notice]:
-    unknown = tuple(classes[positions_in(known, classes) < 0].tolist())
-    message = (
-        f"The model was not trained on class {listing(unknown)}: those rows count as errors, "
-        f"and log-loss leaves them out. Its classes are {listing(known.tolist())}."
-    )
-    return [Notice("unknown_class", message, (), unknown)] if unknown else []
-
-
-def log_odds(scores: Array, code: int) -> Array:
-    """Of one class against the rest. Unlike posteriors, these do not saturate into ties."""
-    xp = namespace(scores)
-    if scores.shape[-2] == 2:
-        return scores[..., code, :] - scores[..., 1 - code, :]
-    rest = xp.concat([scores[..., :code, :], scores[..., code + 1 :, :]], axis=-2)
-    top = xp.max(rest, axis=-2)
-    top = xp.where(xp.isfinite(top), top, 0.0)
-    with np.errstate(divide="ignore"):
-        return (
-            scores[..., code, :] - top - xp.log(xp.sum(xp.exp(rest - top[..., None, :]), axis=-2))
+    def pairs(self) -> tuple[Host, Host]:
+        blocks = slices(len(self._keys), block_length(self._keys, 4 * self.n))
+        found = map_blocks(
+            lambda some: pairs_of(*in_order(*self._ranked(some))), blocks, self._keys
         )
+        wins, pairs = np.hstack(found)
+        return wins, pairs

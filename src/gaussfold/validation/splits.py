@@ -1,7 +1,7 @@
 """From a `cv` argument to folds."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,11 @@ from gaussfold.core.crossval.k_fold import Fold
 from gaussfold.core.moments.categories import count_levels
 from gaussfold.core.moments.sample import code_type, rows_by_number
 from gaussfold.data.arguments import is_count
-from gaussfold.data.dataset import one_per_row
-from gaussfold.data.labels import Labels, as_vector, encode
+from gaussfold.data.dataset import Dataset, one_per_row
+from gaussfold.data.labels import as_vector, encode
+from gaussfold.fitted.options import Options
 from gaussfold.messages import DataError, counted, mention, require
+from gaussfold.validation.scores import Procedure
 
 _LABEL_BLIND = ("KFold", "GroupKFold", "LeaveOneGroupOut", "LeaveOneOut", "PredefinedSplit")
 
@@ -36,13 +38,6 @@ class Plan:
         if self.folds is not None:
             return self.folds
         return [Fold(row) for row in np.flatnonzero(usable)[:, None]]
-
-
-def method_name(scheme: str, refit_priors: bool) -> str:
-    return (
-        f"{scheme} "
-        f"cross-validation{', with priors re-estimated in each fold' if refit_priors else ''}"
-    )
 
 
 def numbered(name: str, numbers: Host) -> Plan:
@@ -101,21 +96,6 @@ def fold_of_groups(sizes: Host, cv: Any, random_state: Any) -> tuple[str, Host]:
     return f"grouped {k}-fold", fold_of
 
 
-def read_groups(groups: Any, n: int) -> Labels | None:
-    if groups is None:
-        return None
-    labels = encode(one_per_row(groups, n, "groups"))
-    if (labels.codes < 0).any():
-        row = int(np.argmin(labels.codes))
-        raise DataError(
-            mention.option("groups", phrase="group")
-            + " is missing at "
-            + mention.row(row)
-            + ". Give each row a group, or drop it."
-        )
-    return labels
-
-
 def _sklearn_name(splitter: Any) -> str:
     return type(splitter).__name__ if type(splitter).__module__.startswith("sklearn.") else ""
 
@@ -125,32 +105,28 @@ class Scheme:
     """A way to cross-validate: "loo", a number of folds, a fold number per row, or a splitter."""
 
     cv: Any
-    groups: Labels | None = None
     random_state: Any = 0
-    X: Any = field(default=None, repr=False)  # what a splitter is shown
+    refit_priors: bool = False
 
     def __post_init__(self) -> None:
         cv = self.cv
-        if _sklearn_name(cv) == "LeaveOneOut" and self.groups is None:
-            self.cv = "loo"
-        elif isinstance(cv, str) or not (hasattr(cv, "split") or np.iterable(cv)):
+        if isinstance(cv, str) or not (hasattr(cv, "split") or np.iterable(cv)):
             valid = cv == "loo" or is_count(cv, least=2)
             require(valid, "cv", '"loo", a number of folds (2 or more) or a splitter', cv)
         elif not hasattr(cv, "split") and not hasattr(cv, "dtype"):
             self.cv = list(cv)  # a generator can be read only once
 
     @property
-    def _is_built_in(self) -> bool:
+    def is_built_in(self) -> bool:
         return isinstance(self.cv, str) or is_count(self.cv)
 
-    @property
-    def is_leave_one_out(self) -> bool:
-        return isinstance(self.cv, str) and self.groups is None
+    def is_leave_one_out(self, data: Dataset) -> bool:
+        by_row = isinstance(self.cv, str) or _sklearn_name(self.cv) == "LeaveOneOut"
+        return by_row and data.groups is None
 
-    @property
-    def is_dealt_by_group(self) -> bool:
-        """Whether the folds depend on the labels only through their counts in each group."""
-        return self._is_built_in and self.groups is not None
+    def procedure(self, name: str, options: Options | None = None) -> Procedure:
+        estimated = options is None or options.priors is None
+        return Procedure(name, True, self.refit_priors and estimated)
 
     @property
     def ignores_labels(self) -> bool:
@@ -158,21 +134,26 @@ class Scheme:
             return _sklearn_name(self.cv) in _LABEL_BLIND
         return not is_count(self.cv)
 
-    def plan(self, codes: Host, labels: Labels) -> Plan:
-        """`codes` is -1 for the rows that cannot be used."""
-        cv, groups, K = self.cv, self.groups, len(labels.classes)
-        if self.is_leave_one_out:
+    def plan(self, data: Dataset, codes: Host | None = None) -> Plan:
+        """For the usable rows' own classes, or for other `codes`."""
+        cv, groups, K = self.cv, data.groups, len(data.classes)
+        codes = data.sample.codes if codes is None else codes
+        if self.is_leave_one_out(data):
             return Plan("leave-one-out", None)
-        if self._is_built_in and groups is not None:
+        if self.is_built_in and groups is not None:
             sizes = count_levels(groups.codes, len(groups.classes), codes, K, None).T
             name, fold_of = fold_of_groups(sizes, cv, self.random_state)
             return numbered(name, fold_of[groups.codes])
-        if self._is_built_in:
+        if self.is_built_in:
             return numbered(f"stratified {cv}-fold", _stratified(codes, K, cv, self.random_state))
         if hasattr(cv, "split"):
             given = None if groups is None else groups.values()
-            X = np.empty((len(codes), 0)) if self.X is None else self.X
-            return _listed(type(cv).__name__, cv.split(X, labels.codes, given), len(codes))
+            X = np.empty((len(codes), 0)) if data.given is None else data.given
+            return _listed(
+                type(cv).__name__,
+                cv.split(X, data.relabelled(codes).labels.codes, given),
+                len(codes),
+            )
         if len(cv) and np.isscalar(next(iter(cv))):
             given = as_vector(one_per_row(cv, len(codes), "cv"))
             found = encode(np.where(given < 0, np.nan, given) if given.dtype.kind == "i" else given)
@@ -205,16 +186,3 @@ def _listed(name: str, splits: Any, n: int) -> Plan:
         raise DataError("cv tests no row. Check the splitter, or whether a generator was used up.")
     partition = times.max() == 1 and all(fold.train is None for fold in folds)
     return Plan(f"{name} ({counted(len(folds), 'fold')})", folds, numbers if partition else None)
-
-
-def disjoint_rounds(folds: list[Fold], n: int) -> list[list[Fold]]:
-    """Cut the folds into runs in which no row is tested twice."""
-    rounds: list[list[Fold]] = [[]]
-    tested = np.zeros(n, bool)
-    for fold in folds:
-        if tested[fold.test].any():
-            rounds.append([])
-            tested[:] = False
-        rounds[-1].append(fold)
-        tested[fold.test] = True
-    return rounds

@@ -3,18 +3,18 @@
 from collections import Counter
 from collections.abc import Callable
 from operator import add
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
 from gaussfold.core.array.backend import Host
 from gaussfold.core.moments.sample import rows_by_number
-from gaussfold.data.dataset import Dataset
+from gaussfold.data.dataset import Dataset, Inputs
 from gaussfold.data.labels import Labels, encode, positions_in
-from gaussfold.data.partitions import Inputs, Partitions
-from gaussfold.validation.splits import deal, fold_of_groups, read_groups
+from gaussfold.data.partitions import Partitions
+from gaussfold.validation.splits import deal, fold_of_groups
 
-Numbering: TypeAlias = Callable[[Inputs, Dataset, int], Host]
+Numbering: TypeAlias = Callable[[Dataset, int], Host]
 
 
 def fold_numbering(
@@ -46,7 +46,7 @@ def _stratified(
     )
     starts = sizes.cumsum(axis=0) - sizes
 
-    def numbering(_: Inputs, data: Dataset, number: int) -> Host:
+    def numbering(data: Dataset, number: int) -> Host:
         numbers = np.full(len(data.sample.codes), -1, hands[0].dtype)
         for code, rows in enumerate(rows_by_number(data.sample.codes, len(hands))):
             numbers[rows] = hands[code][starts[number, code] :][: len(rows)]
@@ -55,18 +55,17 @@ def _stratified(
     return numbering
 
 
-def _groups(part: Inputs) -> Labels:
-    groups = read_groups(part.groups, part.X.shape[0])
-    assert groups is not None
-    return groups
+def _groups(data: Dataset) -> Labels:
+    return cast(Labels, data.groups)
 
 
 def _grouped(
     parts: Partitions, dataset: Callable[[Inputs], Dataset], cv: Any, random_state: Any
 ) -> tuple[str, Numbering]:
     def census(part: Inputs, _: int) -> Counter[tuple[Any, int]]:
+        data = dataset(part)
         return Counter(
-            zip(_groups(part).values().tolist(), dataset(part).sample.codes.tolist(), strict=True)
+            zip(_groups(data).values().tolist(), data.sample.codes.tolist(), strict=True)
         )
 
     counts = parts.reduce(census, add)
@@ -76,8 +75,8 @@ def _grouped(
     sizes[groups.codes, codes] = list(counts.values())
     name, fold_of = fold_of_groups(sizes[:, :-1], cv, random_state)
 
-    def numbering(part: Inputs, *_: Any) -> Host:
-        found = _groups(part)
+    def numbering(data: Dataset, _: int) -> Host:
+        found = _groups(data)
         numbers: Host = fold_of[positions_in(groups.classes, found.classes)][found.codes]
         return numbers
 

@@ -1,7 +1,6 @@
 """What differs between array libraries: placement, block sizes, and indexed reads and writes."""
 
 import math
-from functools import partial
 from types import EllipsisType
 from typing import Any, TypeAlias
 
@@ -36,28 +35,12 @@ class ColumnArrays:
 _ON_HOST = (np.ndarray, np.generic, ColumnArrays)
 
 
-class _NumPy:
-    """NumPy, but with reductions that skip their Python wrappers, which dominate a small fit."""
-
-    def __init__(self) -> None:
-        ufuncs = {"sum": np.add, "max": np.maximum, "min": np.minimum, "any": np.logical_or}
-        quick = {name: partial(ufunc.reduce, axis=None) for name, ufunc in ufuncs.items()}
-        quick["argmax"] = partial(np.ndarray.argmax)
-        self.__dict__ = {name: getattr(np, name) for name in vars(np) if name[0] != "_"} | quick
-
-    def __reduce__(self) -> str:
-        return "_NUMPY"
-
-
-_NUMPY = _NumPy()
-
-
 def on_host(array: Array) -> bool:
     return isinstance(array, _ON_HOST)
 
 
 def namespace(array: Array) -> Any:
-    return _NUMPY if isinstance(array, _ON_HOST) else array_namespace(array)
+    return np if isinstance(array, _ON_HOST) else array_namespace(array)
 
 
 def to_host(array: Array) -> Host:
@@ -104,6 +87,12 @@ def as_float(array: Array) -> Array:
 
 def any_true(mask: Array) -> bool:
     return bool((np if type(mask) is np.ndarray else namespace(mask)).count_nonzero(mask))
+
+
+def sum_along(array: Array, axis: int, keepdims: bool = False) -> Array:
+    """`xp.sum`, without the Python wrapper in NumPy's that would be 5% of a small fit."""
+    total: Any = np.add.reduce if type(array) is np.ndarray else namespace(array).sum
+    return total(array, axis=axis, keepdims=keepdims)
 
 
 def rows_where(mask: Array) -> Host:

@@ -13,6 +13,7 @@ from gaussfold.core.array.backend import (
     namespace,
     on_host,
     reciprocal,
+    sum_along,
 )
 from gaussfold.core.array.kernels import column_dots
 from gaussfold.core.array.threads import THREADED_SIZE, map_blocks
@@ -132,7 +133,7 @@ def log_determinant(whitener: Array) -> Array:
     """log det of the matrix that `whitener` whitens, over its kept columns."""
     xp = namespace(whitener)
     pivots = diagonal(whitener)
-    return -2 * xp.sum(xp.log(xp.where(pivots > 0, pivots, 1.0)), axis=-1)
+    return -2 * sum_along(xp.log(xp.where(pivots > 0, pivots, 1.0)), axis=-1)
 
 
 @dataclass(frozen=True)
@@ -141,7 +142,7 @@ class Rank:
 
     whitener: Array  # (..., p, p), on the independent columns
     redundant: Array  # (..., p)
-    noise_to_signal: Array  # (..., p): above 1 for those
+    noise_to_signal: Array  # (..., p), or one bound for all: above 1 for those
 
 
 def judge_rank(scatter: Array, keep: Array, rounding: Array) -> Rank:
@@ -162,12 +163,11 @@ def judge_rank(scatter: Array, keep: Array, rounding: Array) -> Rank:
     whitener = _inverse_factor(matrix)
     if whitener is not None:
         # The sum over all columns bounds each one, takes one pass, and is usually small enough.
-        ratio = xp.sum(column_dots(whitener, whitener) * noise, axis=-1, keepdims=True)
-        ratio = xp.broadcast_to(ratio, noise.shape)
+        ratio = sum_along(column_dots(whitener, whitener) * noise, axis=-1, keepdims=True)
         if any_true(~(ratio < 1e-3)):
             ratio = noise_through(whitener)
         if not any_true(~(ratio <= 1)):
-            return Rank(_zero_columns(whitener, keep), ratio > 1, ratio)
+            return Rank(_zero_columns(whitener, keep), keep & (ratio > 1), ratio)
     # With the noise added, every pivot is signal plus noise, so the factor exists.
     share = noise_through(invert_lower(_ridged_cholesky(matrix, noise)))
     ratio = xp.where(share < 1, share * reciprocal(1 - share, share < 1), xp.inf)

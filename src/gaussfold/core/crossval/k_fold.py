@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import itemgetter
 from typing import TypeVar
 
@@ -19,10 +19,12 @@ from gaussfold.core.array.backend import (
     slices,
     take,
     take_rows,
+    to_host,
 )
 from gaussfold.core.array.threads import map_blocks
+from gaussfold.core.density.density import over_rows
+from gaussfold.core.density.gaussian_density import GaussianDensity
 from gaussfold.core.density.gaussians import Gaussians
-from gaussfold.core.density.posterior import Scorer, over_rows
 from gaussfold.core.fit.repairs import Repairs, joined
 from gaussfold.core.fit.settings import Settings
 from gaussfold.core.fit.solve import solve
@@ -145,12 +147,14 @@ def score_tests(
             xp = namespace(out)
             rows = xp.reshape(take_rows(X, index), (*X.shape[:-2], len(folds), longest, -1))
             rows = xp.moveaxis(rows, -3, 0)
-            scores = xp.moveaxis(Scorer(models, names)(rows, slice(0, longest)), 0, -2)
+            scores = xp.moveaxis(
+                GaussianDensity(models, names).scores(rows, slice(0, longest)), 0, -2
+            )
             put(out, index, xp.reshape(scores, (*scores.shape[:-2], -1)))
             return
     for position, fold in enumerate(folds):
-        model = models.member(position)
-        over_rows(Scorer(model, names), model, X, out, fold.test)
+        density = GaussianDensity(models.member(position), names)
+        over_rows(density.scores, density, X, out, fold.test)
 
 
 def _score_across(
@@ -159,10 +163,10 @@ def _score_across(
     xp, (M, T, K, _), p = namespace(out), out.shape, tests.shape[-1]
     step = block_length(out, T * max(p, M * (K if models.shared else max(K, p))) // 2)
     for position, fold in enumerate(folds):
-        scorer = Scorer(models.member(position), names)
+        density = GaussianDensity(models.member(position), names)
         for some in slices(len(fold.test), step):
             rows = xp.reshape(take(tests, fold.test[some], -3), (-1, p))
-            scores = xp.reshape(scorer(rows, slice(0, rows.shape[0])), (M, K, -1, T))
+            scores = xp.reshape(density.scores(rows, slice(0, rows.shape[0])), (M, K, -1, T))
             put(out, fold.test[some], xp.moveaxis(scores, -1, 1))
 
 
@@ -183,3 +187,12 @@ def score_folds(
         return solution.repairs
 
     return joined(training.each_batch(work))
+
+
+def fold_settings(settings: Settings, total: Moments, refit_priors: bool) -> Settings:
+    """Folds take the priors from all rows, and do not fail for lack of a class or a column."""
+    if settings.priors is None and not refit_priors:
+        # Every member of a batch has the same labels, so the first one speaks for all.
+        sizes = to_host(total.weight).reshape(-1, total.weight.shape[-1])[0]
+        settings = replace(settings, priors=sizes / sizes.sum())
+    return replace(settings, lenient=True)

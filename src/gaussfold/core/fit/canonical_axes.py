@@ -17,8 +17,9 @@ from gaussfold.core.array.backend import (
     to_host,
 )
 from gaussfold.core.array.kernels import less_centre, product
+from gaussfold.core.density.density import over_rows
+from gaussfold.core.density.gaussian_density import GaussianDensity, refuse_infinity, row_numbers
 from gaussfold.core.density.gaussians import Gaussians
-from gaussfold.core.density.posterior import over_rows, refuse_infinity, row_numbers
 from gaussfold.core.moments.moments import split_sum
 from gaussfold.core.names import Names
 
@@ -69,11 +70,18 @@ def project(gaussians: Gaussians, directions: Array, X: Array, names: Names) -> 
         return scores
 
     out = empty((directions.shape[0], X.shape[0]), X)
-    return over_rows(compute, gaussians, X, out)
+    return over_rows(compute, GaussianDensity(gaussians, names), X, out)
 
 
-def reduce_rank(gaussians: Gaussians, rank: int) -> Gaussians:
+def reduces_rank(gaussians: Gaussians, rank: int | None) -> bool:
+    K, p = gaussians.mean.shape[-2:]
+    return rank is not None and rank < min(K - 1, p)
+
+
+def with_rank(gaussians: Gaussians, rank: int | None) -> Gaussians:
     """Project the class means on the first `rank` axes, so that only those axes tell them apart."""
+    if not reduces_rank(gaussians, rank):
+        return gaussians
     xp = namespace(gaussians.mean)
     centred, axes = gaussians.centred, canonical_axes(gaussians)
     scores = centred.offsets @ axes.directions[..., :rank]

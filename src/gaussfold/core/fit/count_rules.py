@@ -7,8 +7,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gaussfold.core.array.backend import Array, any_true, as_float, at_least, namespace, reciprocal
-from gaussfold.core.fit.settings import Settings
+from gaussfold.core.array.backend import (
+    Array,
+    any_true,
+    as_float,
+    at_least,
+    namespace,
+    reciprocal,
+    sum_along,
+    zeros,
+)
+from gaussfold.core.fit.settings import Settings, Shrinkage
 
 
 @dataclass(frozen=True)
@@ -31,14 +40,14 @@ def _snapped(size: Array) -> Array:
 
 def count(rows: Array, weight: Array) -> Counts:
     xp = namespace(weight)
-    n_rows, present = xp.sum(rows, axis=-1, keepdims=True), rows > 0
+    n_rows, present = sum_along(rows, axis=-1, keepdims=True), rows > 0
     if rows.shape == weight.shape and not any_true(rows != weight):
         scale, size, total = xp.ones_like(n_rows), rows, n_rows
     else:
-        scale = at_least(n_rows / xp.sum(weight, axis=-1, keepdims=True), 1.0)
+        scale = at_least(n_rows / sum_along(weight, axis=-1, keepdims=True), 1.0)
         size = _snapped(weight * scale)
-        total = _snapped(xp.sum(size, axis=-1, keepdims=True))
-    dof = total - xp.sum(as_float(present), axis=-1, keepdims=True)
+        total = _snapped(sum_along(size, axis=-1, keepdims=True))
+    dof = total - sum_along(as_float(present), axis=-1, keepdims=True)
     return Counts(scale, size, present, total, dof)
 
 
@@ -60,11 +69,10 @@ def blend(
     xp = namespace(counts.size)
     p = at_least(p, 1.0)
     to_pooled = counts.scale / (counts.total if settings.mle else counts.dof)
-    zero = xp.zeros_like(to_pooled * p)
-    one = xp.ones_like(zero)
+    zero = zeros(to_pooled.shape, to_pooled)
 
     if settings.shrinkage == "auto":
-        auto_share = one
+        auto_share = xp.ones_like(zero)
     elif settings.repairs_few_rows:
         fade = at_least(2 - counts.dof / p, 0.0)
         auto_share = xp.where(entangled | (fade > 1), 1.0, fade)
@@ -72,7 +80,7 @@ def blend(
         auto_share = zero
     if settings.pooling == 1:
         none = xp.zeros_like(zero, dtype=xp.bool)
-        return Blend(zero, xp.broadcast_to(to_pooled, zero.shape), auto_share, none, none)
+        return Blend(zero, to_pooled, auto_share, none, none)
 
     class_dof = at_least(counts.size - 1, 0.0)
     divisor = counts.size if settings.mle else class_dof
@@ -82,7 +90,7 @@ def blend(
     unusable = (divisor == 0) | deficient if settings.pooling == 0 else divisor == 0
     singular = counts.present & ~short & unusable
     if any_true(singular):
-        remedy = one if settings.form.diagonal else p
+        remedy = 1.0 if settings.form.diagonal else p
         borrowed = xp.where(xp.any(singular, axis=-1, keepdims=True), remedy, borrowed)
 
     # An absent class has prior 0; the pooled covariance keeps its arithmetic finite.
@@ -101,8 +109,8 @@ def oas(squared_correlations: Array, p: Array, dof: Array) -> Array:
     return above / xp.where(below > above, below, above)
 
 
-def fixed_shrinkage(settings: Settings) -> float:
-    return 0.0 if settings.shrinkage is None or settings.shrinkage == "auto" else settings.shrinkage
+def fixed_shrinkage(shrinkage: Shrinkage) -> float:
+    return 0.0 if shrinkage is None or shrinkage == "auto" else float(shrinkage)
 
 
 def log_priors(weight: Array, present: Array, priors: Array | None) -> Array:
@@ -112,4 +120,4 @@ def log_priors(weight: Array, present: Array, priors: Array | None) -> Array:
     if priors is not None:  # if only classes with prior 0 are left, fall back on their frequencies
         share = xp.where(xp.any(share > 0, axis=-1, keepdims=True), share, weight)
     with np.errstate(divide="ignore"):
-        return xp.log(share / xp.sum(share, axis=-1, keepdims=True))
+        return xp.log(share / sum_along(share, axis=-1, keepdims=True))

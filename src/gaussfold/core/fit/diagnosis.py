@@ -7,7 +7,7 @@ the *contrast*, enters the model as an independent feature.
 
 from dataclasses import dataclass
 
-from gaussfold.core.array.backend import Array, any_true, as_float, identity, namespace
+from gaussfold.core.array.backend import Array, any_true, as_float, identity, namespace, sum_along
 from gaussfold.core.array.kernels import column_dots
 from gaussfold.core.array.linalg import Rank, judge_rank
 from gaussfold.core.fit.count_rules import Counts
@@ -35,11 +35,10 @@ class Spreads:
 
 
 def spreads_of(moments: Moments) -> Spreads:
-    xp = namespace(moments.mean)
     between = between_rows(moments)
-    within = xp.sum(moments.spread, axis=-2)
+    within = sum_along(moments.spread, axis=-2)
     class_rounding = (_EPSILON * moments.mean) ** 2 * moments.weight[..., None] + _TINY
-    rounding = xp.sum(class_rounding, axis=-2)
+    rounding = sum_along(class_rounding, axis=-2)
     return Spreads(
         between, class_rounding, within, within + column_dots(between, between), rounding
     )
@@ -89,7 +88,7 @@ class Diagnosis:
 
 
 def number_of(mask: Array) -> Array:
-    return namespace(mask).sum(as_float(mask), axis=-1, keepdims=True)
+    return sum_along(as_float(mask), axis=-1, keepdims=True)
 
 
 def judges_rank(counts: Counts, n_varying: Array, settings: Settings) -> Array:

@@ -89,16 +89,21 @@ def draw(moments: Moments, solution: Solution, codes: Host, random: np.random.Ge
     for k in np.unique(codes).tolist():
         group, members = 0 if moments.form.pooled else k, np.flatnonzero(codes == k)
         noise = random.standard_normal((len(members), p))
-        scale = np.sqrt(spread[group])
         if matrices is not None:
-            # The symmetric root of the correlations exists for dropped columns too, and is unique.
-            unit = np.where(scale > 0, scale, 1.0)
-            values, vectors = np.linalg.eigh(matrices[group] / unit / unit[:, None])
-            noise = noise @ ((vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T)
+            noise = correlated(noise, matrices[group])
         elif factor := moments.scatter.factor:
             loading = to_host(factor_loading(factor, solution.blend, solution.shrinkage))
             common = random.standard_normal((len(members), loading.shape[1])) * loading[group]
             rows[members] += common @ to_host(factor.rows)
             noise *= np.sqrt(to_host(solution.shrinkage))
-        rows[members] += noise * scale
+        rows[members] += noise * np.sqrt(spread[group])
     return rows
+
+
+def correlated(noise: Host, covariance: Host) -> Host:
+    """Independent unit noise (m, p), given the correlations of a covariance."""
+    # The symmetric root of the correlations exists for dropped columns too, and is unique.
+    unit = np.sqrt(np.where(covariance.diagonal() > 0, covariance.diagonal(), 1.0))
+    values, vectors = np.linalg.eigh(covariance / unit / unit[:, None])
+    mixed: Host = noise @ ((vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T)
+    return mixed

@@ -30,14 +30,14 @@ class Repairs:
     entangled: float = 0.0  # likewise for dependent and separating columns at once
 
     def __or__(self, other: "Repairs") -> "Repairs":
-        if self == _NONE:
+        if self == NO_REPAIRS:
             return other
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
         both: list[Any] = [max(a, b) if isinstance(a, float) else a | b for a, b in pairs]
         return Repairs(*both)
 
 
-_NONE = Repairs()
+NO_REPAIRS = Repairs()
 
 
 def joined(repairs: Iterable[Repairs]) -> Repairs:

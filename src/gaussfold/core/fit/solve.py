@@ -18,7 +18,7 @@ from gaussfold.core.array.linalg import whitener_of
 from gaussfold.core.array.threads import unthreaded
 from gaussfold.core.density.covariance import Covariance, Dense, Diagonal, LowRank
 from gaussfold.core.density.gaussians import Gaussians
-from gaussfold.core.fit.canonical_axes import reduce_rank
+from gaussfold.core.fit.canonical_axes import with_rank
 from gaussfold.core.fit.count_rules import (
     Blend,
     Counts,
@@ -94,7 +94,7 @@ def _solve(moments: Moments, settings: Settings) -> Solution:
     p = number_of(diagnosis.kept)
     recipe = blend(counts, p, diagnosis.deficient, diagnosis.entangled, settings)
 
-    shrinkage, gram = recipe.auto_share + fixed_shrinkage(settings), None
+    shrinkage, gram = recipe.auto_share + fixed_shrinkage(settings.shrinkage), None
     if any_true(recipe.auto_share > 0):
         squares, gram = _squared_correlations(moments, spreads, diagnosis.regular)
         shrinkage = recipe.auto_share * oas(squares, number_of(diagnosis.regular), counts.dof)
@@ -105,17 +105,19 @@ def _solve(moments: Moments, settings: Settings) -> Solution:
     covariance = _covariance(moments, counts, diagnosis, recipe, shrinkage, gram)
     priors = None if settings.priors is None else place(settings.priors, moments.mean)
     log_prior = log_priors(moments.weight, counts.present, priors)
-    full_rank = gaussians = Gaussians(
+    full_rank = Gaussians(
         counts.present, log_prior, moments.mean, moments.mean_low, covariance, columns
     )
-    if reduces_rank(settings, moments):
-        gaussians = reduce_rank(full_rank, settings.rank or 0)
-    return Solution(gaussians, full_rank, moments, counts, diagnosis, recipe, shrinkage, repairs)
-
-
-def reduces_rank(settings: Settings, moments: Moments) -> bool:
-    K, p = moments.mean.shape[-2:]
-    return settings.rank is not None and settings.rank < min(K - 1, p)
+    return Solution(
+        with_rank(full_rank, settings.rank),
+        full_rank,
+        moments,
+        counts,
+        diagnosis,
+        recipe,
+        shrinkage,
+        repairs,
+    )
 
 
 def _columns_to_judge(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gaussfold.core.array.backend import Array, namespace, reciprocal, rows_where, take
+from gaussfold.core.array.backend import Array, namespace, reciprocal, rows_where, sum_along, take
 from gaussfold.core.array.kernels import subtract_from
 from gaussfold.core.moments.moments import Moments, centre_of, split_sum
 from gaussfold.core.moments.scatter import FactorScatter, Scatter
@@ -43,7 +43,7 @@ def merge(a: Moments, b: Moments) -> Moments:
 def merge_all(parts: Moments) -> Moments:
     """The moments of all members along the first batch axis together."""
     xp, form = namespace(parts.mean), parts.form
-    weight = xp.sum(parts.weight, axis=0)
+    weight = sum_along(parts.weight, axis=0)
     by_class = xp.moveaxis(parts.weight, 0, -1)
     share = by_class * reciprocal(weight, weight > 0)[..., None]
     mean, low, offsets = centre_of(
@@ -51,9 +51,9 @@ def merge_all(parts: Moments) -> Moments:
     )
     links = offsets * xp.sqrt(by_class)[..., None]  # (..., K, members, p)
     values = form.scatter_of(links)
-    values += xp.sum(parts.scatter.values, axis=0)
+    values += sum_along(parts.scatter.values, axis=0)
     scatter = form.array_type(values)
-    return Moments(form, xp.sum(parts.rows, axis=0), weight, mean, low, scatter, parts.rounding)
+    return Moments(form, sum_along(parts.rows, axis=0), weight, mean, low, scatter, parts.rounding)
 
 
 def subtract(total: Moments, part: Moments) -> tuple[Moments, Array]:

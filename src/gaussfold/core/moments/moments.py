@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gaussfold.core.array.backend import Array, Host, as_float, namespace, place, take
+from gaussfold.core.array.backend import Array, Host, as_float, namespace, place, sum_along, take
 from gaussfold.core.moments.scatter import DiagonalScatter, Form, Scatter, spread_out
 
 
@@ -94,5 +94,5 @@ def centre_of(mean: Array, mean_low: Array, share: Array) -> tuple[Array, Array,
 def between_rows(moments: Moments) -> Array:
     """Rows (..., K, p) whose scatter is the between-class scatter."""
     xp = namespace(moments.mean)
-    share = moments.weight / xp.sum(moments.weight, axis=-1, keepdims=True)
+    share = moments.weight / sum_along(moments.weight, axis=-1, keepdims=True)
     return _offsets(moments.mean, moments.mean_low, share)[2] * xp.sqrt(moments.weight)[..., None]

@@ -41,6 +41,13 @@ class Sample:
         codes[rows] = -1
         return replace(self, codes=codes)
 
+    def class_sums(self, weighted: bool = True) -> Host:
+        """(K,): each class's weight, or its number of rows."""
+        weights = self.weights if weighted else None
+        return np.bincount(self.codes.astype(np.intp) + 1, weights, self.n_classes + 1)[1:].astype(
+            float
+        )
+
     def weights_at(self, index: Index) -> Array | None:
         return None if self.weights is None else place(self.weights[index], self.X)
 

@@ -17,6 +17,7 @@ from gaussfold.core.array.backend import (
     namespace,
     place,
     slices,
+    sum_along,
     take,
 )
 from gaussfold.core.array.kernels import gram
@@ -58,7 +59,7 @@ class Form:
         if self.pooled:
             rows = xp.reshape(rows, (*rows.shape[:-3], 1, -1, rows.shape[-1]))
         if self.diagonal:
-            return xp.sum(rows * rows, axis=-2)
+            return sum_along(rows * rows, axis=-2)
         return rows.mT * rows if rows.shape[-2] == 1 else gram(rows.mT)
 
 
@@ -74,9 +75,7 @@ class ArrayScatter:
         return type(self)(change(self.values))
 
     def pooled(self) -> Self:
-        return type(self)(
-            namespace(self.values).sum(self.values, axis=-1 - self.axes, keepdims=True)
-        )
+        return type(self)(sum_along(self.values, axis=-1 - self.axes, keepdims=True))
 
     def among_groups(self, positions: Host, groups: int) -> Self:
         return type(self)(spread_out(self.values, positions, groups, -1 - self.axes))

@@ -1,109 +1,123 @@
-"""A fitted model in words and tables."""
+"""Gaussians in words and tables."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from numbers import Real
+from typing import Any
 
 import numpy as np
 
 from gaussfold.core.array.backend import to_host
-from gaussfold.core.fit.parameters import on_all_columns, variances
-from gaussfold.messages import Passage, Table, counted
-from gaussfold.models.gaussian.estimated import Fitted
+from gaussfold.fitted.description import Description
+from gaussfold.messages import Passage, Table, counted, mention
+from gaussfold.models.gaussian.fit import GaussianFit
 
+OAS = "oracle approximating shrinkage " + mention.source("Chen et al., 2010")
+REGULARISED = "Regularised discriminant analysis"
 _CORNERS = {
-    (1, False): "Linear discriminant analysis",
-    (1, True): "Diagonal linear discriminant analysis",
-    (0, False): "Quadratic discriminant analysis",
-    (0, True): "Naive Bayes",
+    (1.0, False): "Linear discriminant analysis",
+    (1.0, True): "Diagonal linear discriminant analysis",
+    (0.0, False): "Quadratic discriminant analysis",
+    (0.0, True): "Naive Bayes",
 }
 
 
-def model_name(fitted: Fitted) -> str:
-    options = fitted.options
-    key = (options.pooling, options.form.diagonal) if fitted.surface is None else None
-    return _CORNERS.get(key, "Regularised discriminant analysis")  # type: ignore[arg-type]
-
-
-def threshold_in_words(fitted: Fitted) -> str:
-    classes = fitted.tally.classes
-    code, level = fitted.options.threshold_rule(classes)
-    return f"class {classes.tolist()[code]} where its posterior is above {level:g}"
-
-
-def conventions(fitted: Fitted) -> list[str]:
-    """The choices in force, as phrases."""
-    options, form = fitted.options, fitted.options.form
-    shrinkage = float(to_host(fitted.solution.shrinkage)[0])
-    phrases = []
-    if fitted.surface is not None:
-        phrases.append(f"tuned to pooling {options.pooling:g} and shrinkage {shrinkage:g}")
-    elif 0 < options.pooling < 1:
-        phrases.append(f"pooling {options.pooling:.3g}")
-    if shrinkage > 0 and not form.diagonal and fitted.surface is None:
-        phrases.append(f"shrinkage {shrinkage:.3g} toward the diagonal")
-    if not fitted.known:
+def describe_gaussians(fit: GaussianFit, bare: Description) -> Description:
+    options, form = fit.options, fit.options.form
+    settings, conventions, sentences = [], [], [_covariance(fit)] * bool(fit.means.shape[1])
+    if 0 < options.pooling < 1:
+        settings.append(f"pooling {options.pooling:.3g}")
+        sentences.append(
+            f"That was blended with the pooled one, which had a weight of {options.pooling:.3g}."
+        )
+    if fit.shrinkage > 0 and not form.diagonal:
+        settings.append(f"shrinkage {fit.shrinkage:.3g} toward the diagonal")
+        source = ", chosen by " + OAS if options.shrinkage == "auto" else ""
+        # An estimated amount is estimated again in each fold.
+        where = "" if isinstance(options.shrinkage, Real) else " on all training observations"
+        sentences.append(
+            f"Shrinkage toward the diagonal was {fit.shrinkage:.3g}{where}" + source + "."
+        )
+    if fit.census.n_rows:
         mle = options.covariance == "mle"
         own, pooled = ("n_k", "n") if mle else ("n_k − 1", "n − K")
         divisor = {0.0: own, 1.0: pooled}.get(options.pooling, f"{own}, and {pooled} for the pool")
-        phrases.append(
-            f"{'maximum-likelihood' if mle else 'unbiased'} covariance (divisor {divisor})"
-        )
         given = "equal priors" if isinstance(options.priors, str) else "priors as given"
-        phrases.append("priors from class frequencies" if options.priors is None else given)
-    if fitted.solution.gaussians is not fitted.solution.full_rank:
-        phrases.append(f"prediction from {counted(options.n_components or 0, 'axis', 'axes')}")
-    if fitted.tally.categories:
-        phrases.append(f"Laplace smoothing {options.laplace:g}")
-    if options.threshold is not None:
-        phrases.append(f"predicts {threshold_in_words(fitted)}")
-    if options.costs is not None:
-        phrases.append("decisions by least expected cost")
-    return phrases
-
-
-def headline(fitted: Fitted) -> str:
-    tally = fitted.tally
-    n_features = len(tally.schema.numeric) + len(tally.schema.categorical)
-    rows = counted(float(to_host(tally.moments.rows).sum()), "row")
-    return (
-        f"{model_name(fitted)} {'with known parameters' if fitted.known else f'of {rows}'}: "
-        f"{counted(len(tally.classes), 'class', 'classes')}, {counted(n_features, 'feature')}"
-        f"{''.join(f'; {phrase}' for phrase in conventions(fitted))}."
+        conventions += [
+            f"{'maximum-likelihood' if mle else 'unbiased'} covariance (divisor {divisor})",
+            "priors from class frequencies" if options.priors is None else given,
+        ]
+    if fit.categories:
+        conventions.append(f"Laplace smoothing {options.laplace:g}")
+        sentences.append(
+            "Categorical features were modelled by their frequencies in each class, with "
+            f"{options.laplace:g} added to each count."
+        )
+    if (rank := options.n_components) and fit.gaussians is not fit.full_rank:
+        conventions.append(f"prediction from {counted(rank, 'axis', 'axes')}")
+        sentences.append(f"Prediction used {counted(rank, 'canonical axis', 'canonical axes')}.")
+    return replace(
+        bare,
+        name=_CORNERS.get((options.pooling, form.diagonal), REGULARISED),
+        settings=settings,
+        conventions=conventions,
+        sentences=sentences,
+        parameter_tables=lambda: list(_tables(fit)),
+        parameter_facts=lambda: _facts(fit),
     )
 
 
-def parameter_tables(fitted: Fitted) -> list[Passage]:
-    tally, solution = fitted.tally, fitted.solution
-    classes, features = tally.classes.tolist(), tally.schema.numeric_names()
-    priors = np.exp(to_host(solution.gaussians.log_prior)).tolist()
-    header, columns = ["class", "prior"], [list(map(str, classes)), priors]
-    if not fitted.known:
-        header.insert(1, "rows")
-        columns.insert(1, to_host(tally.moments.rows).astype(int).tolist())
-    parts: list[Passage] = [Table("Classes", header, list(zip(*columns, strict=True)))]
+def _covariance(fit: GaussianFit) -> str:
+    options, form = fit.options, fit.options.form
+    kind = "diagonal covariance" if form.diagonal else "covariance"
+    shape = f"a {kind} shared by all classes" if form.pooled else f"its own {kind}"
+    opening = f"Each class was modelled as a Gaussian with {shape}"
+    if not fit.census.n_rows:
+        return f"{opening}, with parameters given in advance."
+    mle = options.covariance == "mle"
+    own, pooled = ("the class size", "n") if mle else ("the class size − 1", "n − K")
+    divisor = own if options.pooling == 0 else pooled
+    if 0 < options.pooling < 1:
+        divisor = f"{own}, and {pooled} when pooled"
+    how = "by maximum likelihood" if mle else "without bias"
+    meaning = "" if mle or options.pooling == 0 else ", for n observations in K classes"
+    return f"{opening}, estimated {how} (divisor {divisor}{meaning})."
+
+
+def _tables(fit: GaussianFit) -> Iterator[Passage]:
+    schema, pooled = fit.census.schema, fit.options.form.pooled
+    classes, features = fit.census.classes.tolist(), schema.numeric_names()
     if features:
-        parts.append(
-            Table.of("Class means", "feature", features, classes, to_host(tally.moments.mean).T)
+        yield Table.of("Class means", "feature", features, classes, to_host(fit.means).T)
+        deviations, groups = (
+            np.sqrt(to_host(fit.variances())).T,
+            ["all classes"] if pooled else classes,
         )
-        deviations = np.sqrt(to_host(variances(tally.moments, solution))).T
-        groups = ["all classes"] if tally.moments.form.pooled else classes
-        parts.append(Table.of("Standard deviations", "feature", features, groups, deviations))
-    for position, counts in zip(tally.schema.categorical, tally.categories, strict=True):
+        yield Table.of("Standard deviations", "feature", features, groups, deviations)
+    for name, counts in zip(map(schema.name, schema.categorical), fit.categories, strict=True):
         shares = counts.table.T / np.maximum(counts.table.sum(axis=1), 1e-300)
-        name = tally.schema.name(position)
-        parts.append(
-            Table.of(
-                f"Share of each class by {name}", name, counts.levels.tolist(), classes, shares
-            )
+        yield Table.of(
+            f"Share of each class by {name}", name, counts.levels.tolist(), classes, shares
         )
-    if features and tally.moments.form.pooled:
-        axes = fitted.axes
-        directions = to_host(
-            on_all_columns(axes.directions.mT, solution.full_rank, len(features))
-        ).T
-        variance = to_host(axes.variance)
-        values = np.vstack([directions, variance / max(variance.sum(), 1e-300)])
-        names = [f"LD{number + 1}" for number in range(len(variance))]
-        parts.append(
-            Table.of(
-                "Canonical axes", "feature", [*features, "(share of separation)"], names, values
-            )
+    if features and pooled:
+        values = np.vstack([to_host(fit.scalings()), to_host(fit.axis_shares())])
+        names = [f"LD{number + 1}" for number in range(values.shape[1])]
+        yield Table.of(
+            "Canonical axes", "feature", [*features, "(share of separation)"], names, values
         )
-    return parts
+    if pooled and len(classes) == 2:
+        yield from fit.boundary(*classes).passages()
+
+
+def _facts(fit: GaussianFit) -> dict[str, Any]:
+    schema = fit.census.schema
+    return {
+        "pooling": fit.options.pooling,
+        "shrinkage": fit.shrinkage,
+        "means": fit.means,
+        "variances": fit.class_variances(),
+        "categories": {
+            schema.name(position): {"levels": counts.levels, "counts": counts.table}
+            for position, counts in zip(schema.categorical, fit.categories, strict=True)
+        },
+    }

@@ -1,21 +1,110 @@
-"""A tally that stands for given Gaussians, so that they take the same path as fitted ones."""
+"""Gaussians whose parameters are given."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from gaussfold.core.array.backend import Host
-from gaussfold.core.moments.moments import Moments
-from gaussfold.core.moments.scatter import Form, MatrixScatter
-from gaussfold.data.dataset import Omissions
+from gaussfold.core.array.linalg import whitener_of
+from gaussfold.core.density.covariance import Dense, Diagonal
+from gaussfold.core.density.gaussians import Gaussians
+from gaussfold.core.fit.count_rules import fixed_shrinkage, log_priors
+from gaussfold.core.fit.parameters import correlated
+from gaussfold.core.moments.scatter import Scatter
 from gaussfold.data.features import Schema
 from gaussfold.data.labels import encode
-from gaussfold.messages import DataError, Notice, mention, require
-from gaussfold.models.gaussian.options import Priors, prior_vector
-from gaussfold.models.gaussian.statistics import Statistics
+from gaussfold.data.omissions import Omissions
+from gaussfold.fitted.census import Census
+from gaussfold.fitted.description import Description
+from gaussfold.fitted.options import Priors, prior_vector
+from gaussfold.fitted.record import Record, SavedRecord, expect
+from gaussfold.messages import DataError, Notice, mention, require, warn
+from gaussfold.models.gaussian.categories import LevelCounts
+from gaussfold.models.gaussian.description import describe_gaussians
+from gaussfold.models.gaussian.fit import GaussianFit
+from gaussfold.models.gaussian.options import GaussianOptions
+from gaussfold.models.gaussian.record import restored_scatter
 
-_ROWS = 2.0**70  # so many that the two divisors agree and no rule for few rows applies
+
+@dataclass
+class KnownGaussians(GaussianFit):
+    """The census's weights are the shares of the classes, by which covariances are pooled."""
+
+    census: Census
+    options: GaussianOptions
+    means: Host
+    given: Scatter  # the covariances, in the options' form
+    categories: tuple[LevelCounts, ...] = ()
+
+    @cached_property
+    def shrinkage(self) -> float:
+        return fixed_shrinkage(self.options.shrinkage)
+
+    def _blended(self, values: Host) -> Host:
+        if self.options.form.pooled:
+            return values
+        pooling, pooled = self.options.pooling, _averaged(values, self.census.weight)
+        return (1 - pooling) * values + pooling * pooled
+
+    def variances(self) -> Host:
+        return self._blended(self.given.diagonal())
+
+    def covariances(self) -> Host:
+        diagonal = self.variances()[..., None] * np.eye(self.means.shape[1])
+        if self.options.form.diagonal:
+            return diagonal
+        return np.where(
+            diagonal > 0, diagonal, (1 - self.shrinkage) * self._blended(self.given.values)
+        )
+
+    @cached_property
+    def full_rank(self) -> Gaussians:
+        self.refuse_too_many_axes()
+        (K, p), census = self.means.shape, self.census
+        covariance = (
+            Diagonal(1 / self.variances())
+            if self.options.form.diagonal
+            else Dense(whitener_of(self.covariances(), np.ones(p, bool)))
+        )
+        present, priors = np.ones(K, bool), prior_vector(self.options.priors, census.classes)
+        log_prior = log_priors(census.weight, present, priors)
+        return Gaussians(present, log_prior, self.means, np.zeros((K, p)), covariance)
+
+    def pooled(self) -> "KnownGaussians":
+        if self.options.form.pooled:
+            return self
+        given = self.given.mapped(lambda values: _averaged(values, self.census.weight))
+        return replace(self, options=replace(self.options, pooling=1.0), given=given)
+
+    def draw(self, codes: Host, random: np.random.Generator) -> Host:
+        rows, matrices = self.means[codes], self.covariances()
+        for k in np.unique(codes).tolist():
+            matrix, members = matrices[k % len(matrices)], codes == k
+            noise = correlated(random.standard_normal(rows[members].shape), matrix)
+            rows[members] += noise * np.sqrt(matrix.diagonal())
+        return rows
+
+    def describe(self) -> Description:
+        return describe_gaussians(self, super().describe())
+
+    def record(self) -> Record:
+        arrays = {"mean": self.means, "scatter": self.given.values}
+        return Record({"known": True, "factor_rows": None}, arrays)
+
+    @classmethod
+    def restored(cls, saved: SavedRecord) -> "KnownGaussians":
+        K, p = len(saved.census.classes), saved.census.schema.n_features
+        given, shares = restored_scatter(saved, p), saved.census.weight
+        valid = not given.factor and (given.diagonal() > 0).all() and (shares > 0).all()
+        expect(valid and len(saved.census.schema.numeric) == p, "invalid known parameters")
+        return cls(saved.census, saved.options, saved.array("mean", K, p), given)
+
+
+def _averaged(values: Host, shares: Host) -> Host:
+    return np.average(values, axis=0, weights=shares, keepdims=True)
 
 
 def _matrices(covariances: Any, K: int, p: int, diagonal: bool) -> Host:
@@ -39,16 +128,15 @@ def _is_covariance(matrix: Host) -> bool:
     return bool(np.allclose(unit, unit.T) and np.linalg.eigvalsh(unit)[0] > 1e-12)
 
 
-def known_statistics(
+def given_gaussians(
     means: Any,
     covariances: Any,
     priors: Priors,
     classes: Any,
     feature_names: Sequence[str] | None,
-    form: Form,
-) -> tuple[Statistics, Host, list[Notice]]:
-    """The tally, the priors in the order of its sorted classes, and what the form had to drop."""
-    mean = np.array(means, dtype=float)
+    options: GaussianOptions,
+) -> KnownGaussians:
+    mean, form = np.array(means, dtype=float), options.form
     mean = mean[:, None] if mean.ndim == 1 else mean
     valid = mean.ndim == 2 and len(mean) > 1 and mean.size > 0 and bool(np.isfinite(mean).all())
     require(valid, "means", "finite numbers, a row for each of two or more classes", means)
@@ -80,29 +168,14 @@ def known_statistics(
                 + mention.classes([label])
                 + " must be symmetric and positive definite."
             )
-    notices = []
     if form.pooled and (matrices != matrices[0]).any():
-        notices.append(
-            Notice("pooled", "The covariances differ: this model averages them by prior.")
-        )
+        warn([Notice("pooled", "The covariances differ: this model averages them by prior.")])
     if form.diagonal and np.triu(matrices, 1).any():
-        notices.append(Notice("diagonal", "This model keeps only the diagonal of each covariance."))
+        warn([Notice("diagonal", "This model keeps only the diagonal of each covariance.")])
 
     order = np.argsort(labels.codes)
-    weight = _ROWS * np.maximum(share[order], 1e-9)
-    scatter = matrices[order] * weight[:, None, None]
-    moments = Moments(
-        Form(False, False),
-        np.ones(K),
-        weight,
-        mean[order],
-        np.zeros_like(mean),
-        MatrixScatter(scatter),
-        np.zeros(p),
-    )
-    omissions = Omissions(0, 0, 0, np.zeros(p, np.int64))
-    return (
-        Statistics(Schema(p, names), labels.classes, moments.reduced(form), (), omissions),
-        share[order],
-        notices,
-    )
+    shares = np.maximum(share[order], 1e-9)
+    values = matrices[order].diagonal(0, 1, 2) if form.diagonal else matrices[order]
+    given = form.array_type(_averaged(values, shares) if form.pooled else values)
+    census = Census(Schema(p, names), labels.classes, np.zeros(K), shares, Omissions.none(0, p))
+    return KnownGaussians(census, replace(options, priors=share[order]), mean[order], given)

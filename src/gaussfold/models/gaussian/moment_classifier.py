@@ -1,86 +1,124 @@
 """What the models at a fixed point of the square can do besides: grow, merge, or be given."""
 
 import copy
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any, Self
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Self, cast
 
-from gaussfold.data import partitions
-from gaussfold.data.dataset import dataset_of
+from numpy.typing import ArrayLike
+
+from gaussfold.data.arguments import Matrix, Vector
+from gaussfold.data.dataset import Dataset, Inputs
 from gaussfold.data.features import features_like, first_features
 from gaussfold.data.labels import encode, union
-from gaussfold.messages import DataError, require, warn
-from gaussfold.models.classifier import GaussianClassifier
-from gaussfold.models.gaussian.estimated import Fitted
-from gaussfold.models.gaussian.known import known_statistics
-from gaussfold.models.gaussian.options import Priors
-from gaussfold.models.gaussian.statistics import Statistics, merge_statistics, statistics_of
+from gaussfold.data.partitions import Partitions
+from gaussfold.docstrings import documented
+from gaussfold.fitted.model import FittedModel
+from gaussfold.fitted.options import Priors
+from gaussfold.fitted.record import SavedRecord
+from gaussfold.messages import DataError, require
+from gaussfold.models.gaussian.classifier import GaussianClassifier, SharedArguments
+from gaussfold.models.gaussian.estimated import EstimatedGaussians, estimate
+from gaussfold.models.gaussian.known import KnownGaussians, given_gaussians
+from gaussfold.models.gaussian.options import GaussianOptions
+from gaussfold.models.gaussian.shortcut import MomentShortcut
+from gaussfold.models.gaussian.statistics import (
+    Statistics,
+    merge_statistics,
+    statistics_of,
+    statistics_of_parts,
+)
+from gaussfold.validation.engine import Engine
 
 
-class PlainClassifier(GaussianClassifier):
-    """A fixed point on the square. It depends on its rows only through their moments, which add."""
+class MomentClassifier(SharedArguments, GaussianClassifier):
+    """It depends on its rows only through their moments, which add and subtract."""
 
-    def _fit_parts(self, parts: partitions.Partitions) -> Self:
-        options = self._options()
-        return self._adopt(Fitted(partitions.statistics_of_partitions(parts, options), options))
+    def learn(self, data: Dataset, options: GaussianOptions, in_fold: bool = False) -> FittedModel:
+        return estimate(data, options, in_fold)
 
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+    def learn_parts(self, parts: Partitions, options: GaussianOptions) -> FittedModel:
+        return EstimatedGaussians(statistics_of_parts(parts, options), options)
+
+    def restore(self, saved: SavedRecord) -> FittedModel:
+        return (KnownGaussians if saved.values["known"] else EstimatedGaussians).restored(saved)
+
+    def shortcut(self) -> Engine:
+        return MomentShortcut(self)
+
+    @documented
+    def partial_fit(
+        self,
+        X: Matrix,
+        y: Vector,
+        classes: Vector | None = None,
+        sample_weight: Vector | None = None,
+    ) -> Self:
         """Add a batch of rows, even one. The result is that of fitting all batches at once.
 
-        Classes may first appear in any batch, so `classes` is optional.
+        Parameters
+        ----------
+        classes : array-like, optional
+            Not needed: classes may first appear in any batch.
         """
-        options, earlier = self._options(), self.__sklearn_is_fitted__()
+        options, earlier = self.options(), self.__sklearn_is_fitted__() and self._statistics()
         features = (
-            features_like(X, self._counted_tally().schema, type(self).__name__)
+            features_like(X, earlier.schema, type(self).__name__)
             if earlier
             else first_features(X, options.categorical)
         )
-        tally = statistics_of(dataset_of(features, y, sample_weight, whole=False), options.form)[0]
+        batch = statistics_of(Inputs(X, y, sample_weight).dataset(features, False), options.form)[0]
         if classes is not None:
-            tally = tally.among(union(tally.classes, encode(classes).classes))
-        tally = merge_statistics(self._tally, tally) if earlier else tally
-        design = self.design_ if earlier else None
-        return self._holding(Fitted(tally, options, design=design), unwarned=True)
+            batch = batch.among(union(batch.classes, encode(classes).classes))
+        fitted = EstimatedGaussians(merge_statistics(earlier, batch) if earlier else batch, options)
+        return self.adopt(fitted, self.design_ if earlier else None, unwarned=True)
 
-    def merge(self, other: "PlainClassifier") -> Self:
-        """A new model of both models' rows together, under this one's options."""
-        require(
-            isinstance(other, PlainClassifier),
-            "other",
-            "a fitted LDA, QDA, NaiveBayes or RDA",
-            other,
-        )
+    def merge(self, other: "MomentClassifier") -> Self:
+        """A new model of both models' rows together, under this one's options.
+
+        Parameters
+        ----------
+        other : estimator
+            A fitted model of the same kind, with the same columns.
+        """
+        valid = isinstance(other, MomentClassifier)
+        require(valid, "other", "a fitted LDA, QDA, NaiveBayes or RDA", other)
         ours, theirs = self.design_, other.design_
         design = ours.merged(theirs) if ours and theirs else ours or theirs
-        tally = merge_statistics(self._counted_tally(), other._counted_tally())
-        fitted = Fitted(tally, self._fitted.options, design=design)
-        return copy.copy(self)._holding(fitted, unwarned=True)
+        both = merge_statistics(self._statistics(), other._statistics())
+        fitted = EstimatedGaussians(both, cast(GaussianOptions, self.state.options))
+        return copy.copy(self).adopt(fitted, design, unwarned=True)
 
-    def _counted_tally(self) -> Statistics:
-        if self._tally and self._fitted.known:
+    def _statistics(self) -> Statistics:
+        if not (estimated := self.state.find(EstimatedGaussians)):
             raise DataError("A model made from known parameters has no rows to add to. Use fit.")
-        return self._tally
+        return estimated.statistics
 
     @classmethod
     def from_parameters(
         cls,
-        means: Any,
-        covariances: Any,
+        means: ArrayLike,
+        covariances: ArrayLike,
         priors: Priors = None,
         *,
-        classes: Any = None,
+        classes: Iterable[Hashable] | None = None,
         feature_names: Sequence[str] | None = None,
-        **options: Any,
+        **options: object,
     ) -> Self:
         """A model of known Gaussians.
 
-        `means` is (K, p). `covariances` is (K, p, p), one (p, p) for all classes, or variances
-        (K, p). `priors` default to equal, and `classes` to 0 … K − 1.
+        Parameters
+        ----------
+        means : array-like of shape (K, p)
+        covariances : array-like of shape (K, p, p), (p, p) or (K, p)
+            A matrix for each class, one for all, or variances.
+        priors : sequence or mapping, optional
+            By default equal.
+        classes, feature_names : sequence, optional
+            By default the classes are 0 to K − 1.
+        **options
+            The model's other arguments.
         """
-        model = cls(**options)
-        chosen = model._options()
-        tally, shares, notices = known_statistics(
-            means, covariances, priors, classes, feature_names, chosen.form
-        )
-        warn(notices)
-        return model._adopt(Fitted(tally, replace(chosen, priors=shares), known=True))
+        model = cls(**options)  # type: ignore[arg-type]
+        known = given_gaussians(means, covariances, priors, classes, feature_names, model.options())
+        known.validate()
+        return model.adopt(known)

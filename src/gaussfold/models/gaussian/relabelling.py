@@ -21,35 +21,10 @@ from gaussfold.core.array.backend import (
     zeros,
 )
 from gaussfold.core.crossval.permuted_lda import PermutedLDA
-from gaussfold.core.fit.repairs import Repairs
-from gaussfold.core.fit.settings import Settings
 from gaussfold.core.moments.sample import Sample
-from gaussfold.models.gaussian.shortcut import HeldOut, batch_held_out
-from gaussfold.validation.metrics import Metric
+from gaussfold.models.gaussian.batches import Judge
+from gaussfold.validation.metrics import ScoredRows
 from gaussfold.validation.splits import Plan, numbered
-
-
-@dataclass(frozen=True)
-class Judge:
-    """How a labelling is cross-validated and scored."""
-
-    settings: Settings
-    refit_priors: bool
-    metric: Metric
-    costs: Host | None
-    weights: Host | None = None
-    tests: Array | None = None  # see `batch_held_out`
-
-    def of(self, held: HeldOut, codes: Host) -> Array:
-        rows = np.flatnonzero((codes >= 0) & (held.times > 0))
-        scores = held.scores if len(rows) == len(codes) else take(held.scores, rows)
-        return self.metric(
-            scores, codes[rows], self.costs, None if self.weights is None else self.weights[rows]
-        )
-
-    def __call__(self, sample: Sample, plan: Plan) -> tuple[Array, Repairs]:
-        held = batch_held_out(sample, plan, self.settings, self.refit_priors, self.tests)
-        return self.of(held, sample.codes), held.repairs
 
 
 @dataclass(frozen=True)
@@ -85,7 +60,9 @@ class Relabeller:
         if self.closed_form is None:
             return self._in_general(self.sample, codes)
         scores, unsafe = self.closed_form(codes)
-        values = self.judge.metric(scores, codes[:, self.closed_form.rows], self.judge.costs, None)
+        values = self.judge.metric.of(
+            ScoredRows(scores, codes[:, self.closed_form.rows], None, self.judge.costs)
+        )
         if len(again := np.flatnonzero(rows_where(unsafe))):
             if values.ndim == 1:
                 put(values, again, self._in_general(self.sample, codes[again]))

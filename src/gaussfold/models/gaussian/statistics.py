@@ -1,4 +1,4 @@
-"""Everything that a model keeps from its training rows. Tallies of separate parts merge exactly."""
+"""The sufficient statistics of a plain model. Those of separate parts merge exactly."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -12,24 +12,15 @@ from gaussfold.core.moments.categories import count_levels
 from gaussfold.core.moments.combine import merge
 from gaussfold.core.moments.moments import Moments
 from gaussfold.core.moments.scatter import Form
-from gaussfold.data.dataset import Dataset, Omissions, refuse_large_model
+from gaussfold.data.dataset import Dataset, Inputs
 from gaussfold.data.features import Schema
 from gaussfold.data.labels import positions_in, refuse_measurements, union
-from gaussfold.messages import DataError, Message, Notice, counted, listing, mention
-from gaussfold.messages.message import Mention
-
-
-@dataclass(frozen=True)
-class LevelCounts:
-    """The weight of each class at each level of a categorical column."""
-
-    levels: Host  # (L,), sorted
-    table: Host  # (K, L)
-
-    def widened(self, class_positions: Host, n_classes: int, levels: Host) -> "LevelCounts":
-        table = np.zeros((n_classes, len(levels)))
-        table[np.ix_(class_positions, positions_in(levels, self.levels))] = self.table
-        return LevelCounts(levels, table)
+from gaussfold.data.memory import refuse_large_model
+from gaussfold.data.omissions import Omissions
+from gaussfold.data.partitions import Partitions
+from gaussfold.messages import DataError, listing
+from gaussfold.models.gaussian.categories import LevelCounts
+from gaussfold.models.gaussian.options import GaussianOptions
 
 
 @dataclass(frozen=True)
@@ -46,7 +37,7 @@ class Statistics:
         return replace(self, moments=change(self.moments), far=far)
 
     def among(self, classes: Host) -> "Statistics":
-        """The same tally in a longer list of classes."""
+        """The same statistics in a longer list of classes."""
         if classes is self.classes:
             return self
         positions, K = positions_in(classes, self.classes), len(classes)
@@ -56,7 +47,7 @@ class Statistics:
 
 
 def statistics_with(data: Dataset, moments: Moments, rows: Index = slice(None)) -> Statistics:
-    """Complete the moments of `rows` into their tally."""
+    """Complete the moments of `rows` into their statistics."""
     sample, categories = data.sample, []
     for column in data.features.categories:
         weights = None if sample.weights is None else sample.weights[rows]
@@ -76,7 +67,7 @@ def whole_statistics(data: Dataset, moments: Moments) -> Statistics:
 
 
 def statistics_of(data: Dataset, form: Form) -> tuple[Statistics, Dataset]:
-    """The tally, and the data with the rows marked that it had to leave out."""
+    """The statistics, and the data with the rows marked that they had to leave out."""
     refuse_large_model(data.sample, form)
     # Rows that are already left out would not show their missing numbers in the sums.
     if data.omissions.n_left_out or data.sample.weights is not None:
@@ -113,66 +104,35 @@ def merge_statistics(a: Statistics, b: Statistics) -> Statistics:
 
 
 def _far_in_either(a: Statistics, b: Statistics) -> FarRows | None:
-    if not (found := [tally.far for tally in (a, b) if tally.far]):
+    if not (found := [part.far for part in (a, b) if part.far]):
         return None
-    others = merge(*(tally.far.others if tally.far else tally.moments for tally in (a, b)))
+    others = merge(*(part.far.others if part.far else part.moments for part in (a, b)))
     return FarRows(found[0].first, sum(far.count for far in found), others)
 
 
-def _in_layout(tally: Statistics, schema: Schema) -> Statistics:
-    """Put a tally's columns in the order of `schema`, matching them by name."""
-    own = tally.schema
+def _in_layout(part: Statistics, schema: Schema) -> Statistics:
+    """Put the columns in the order of `schema`, matching them by name."""
+    own = part.schema
     if own == schema or (
         None in (own.names, schema.names) and replace(own, names=schema.names) == schema
     ):
-        return replace(tally, schema=schema)
+        return replace(part, schema=schema)
     if own.names and schema.names and set(own.names) == set(schema.names):
         source = positions_in(np.array(own.names), np.array(schema.names))
         numeric = positions_in(own.numeric, source[schema.numeric])
         categorical = [source[position] for position in schema.categorical]
         if (numeric >= 0).all() and set(categorical) == set(own.categorical):
             if len(numeric):
-                tally = tally.with_moments(lambda moments: moments.select_columns(numeric))
-            categories = tuple(tally.categories[own.categorical.index(at)] for at in categorical)
-            omissions = replace(tally.omissions, per_column=tally.omissions.per_column[source])
-            return replace(tally, schema=schema, categories=categories, omissions=omissions)
+                part = part.with_moments(lambda moments: moments.select_columns(numeric))
+            categories = tuple(part.categories[own.categorical.index(at)] for at in categorical)
+            omissions = replace(part.omissions, per_column=part.omissions.per_column[source])
+            return replace(part, schema=schema, categories=categories, omissions=omissions)
     theirs, ours = (listing(map(one.name, range(one.n_features))) for one in (own, schema))
     raise DataError(f"One part has the columns {ours}, and the other {theirs}. They must agree.")
 
 
-def omission_notices(
-    omissions: Omissions, schema: Schema, fitting: bool, strict: bool
-) -> list[Notice]:
-    if not omissions.n_left_out:
-        return []
-    worst = np.argsort(-omissions.per_column, kind="stable")[
-        : np.count_nonzero(omissions.per_column)
-    ]
-    causes = [f"{schema.name(at)!r} ({omissions.per_column[at]:,})" for at in worst[:5].tolist()]
-    causes += [f"{len(worst) - 5:,} more columns"] * (len(worst) > 5)
-    causes += [f"the label ({omissions.n_unlabelled:,})"] * (omissions.n_unlabelled > 0)
-    cause = (
-        f"{omissions.n_left_out:,} of {counted(omissions.n_rows, 'row')} "
-        f"{'has' if omissions.n_left_out == 1 else 'have'} a missing value, in {', '.join(causes)}"
-    )
-    columns = tuple(map(schema.name, worst.tolist()))
-    if fitting and (strict or 2 * omissions.n_left_out > omissions.n_rows):
-        why = mention.option("strict") + " allows none" if strict else "that is over half of them"
-        raise DataError(
-            Message(Mention("columns", columns, cause))
-            + ", and "
-            + why
-            + ". Leave out those columns, impute them, or drop those rows."
-        )
-    what = "the fit and the scores" if fitting else "the scores"
-    return [Notice("missing", f"{cause}: left out of {what}.", columns)]
+def statistics_of_parts(parts: Partitions, options: GaussianOptions) -> Statistics:
+    def of(part: Inputs, _: int) -> Statistics:
+        return statistics_of(part.to_fit(options.categorical, whole=False), options.form)[0]
 
-
-def refuse_empty(any_rows: bool | np.bool_) -> None:
-    if not any_rows:
-        raise DataError("There are no rows to fit: there are none, or every sample weight is zero.")
-
-
-def refuse_empty_data(data: Dataset, strict: bool) -> None:
-    omission_notices(data.omissions, data.features.schema, True, strict)
-    refuse_empty((data.sample.codes >= 0).any())
+    return parts.reduce(of, merge_statistics)

@@ -23,11 +23,12 @@ from gaussfold.core.crossval.loo.reduced_rank import reduced_rank_terms
 from gaussfold.core.crossval.loo.removal import Deviances, LeftOut, Removal
 from gaussfold.core.crossval.loo.shrunk import ShrunkDowndate
 from gaussfold.core.density.covariance import Dense
+from gaussfold.core.fit.canonical_axes import reduces_rank
 from gaussfold.core.fit.count_rules import fixed_shrinkage, log_priors
 from gaussfold.core.fit.diagnosis import judges_rank, number_of
 from gaussfold.core.fit.repairs import Repairs, count_repairs
 from gaussfold.core.fit.settings import Settings
-from gaussfold.core.fit.solve import Solution, reduces_rank, separator_variance
+from gaussfold.core.fit.solve import Solution, separator_variance
 from gaussfold.core.moments.sample import Run, Sample
 
 # Where a fold keeps less of some spread than this, the subtraction cancels.
@@ -39,7 +40,7 @@ def has_closed_form(solution: Solution, settings: Settings) -> bool:
         solution.moments.scatter.factor,
         solution.diagnosis.separator,
     )
-    return not (wide or (reduces_rank(settings, solution.moments) and any_true(separated)))
+    return not (wide or (reduces_rank(solution.full_rank, settings.rank) and any_true(separated)))
 
 
 class ClosedForm:
@@ -64,7 +65,7 @@ class ClosedForm:
         if any_true(removal.counts.dof <= 0):
             return None, run.index, Repairs()
         shrinks = self.settings.shrinks or any_true(removal.blend.auto_share > 0)
-        reduced = reduces_rank(self.settings, solution.moments)
+        reduced = reduces_rank(solution.full_rank, self.settings.rank)
         if (shrinks and reduced) or (not shrinks and solution.diagnosis.pooled_whitener is None):
             return None, run.index, Repairs()
         values = solution.full_rank.read(sample.X, run.rows)
@@ -169,7 +170,7 @@ class ClosedForm:
 
     @cached_property
     def _shrunk(self) -> ShrunkDowndate:
-        return ShrunkDowndate(self.solution, fixed_shrinkage(self.settings))
+        return ShrunkDowndate(self.solution, fixed_shrinkage(self.settings.shrinkage))
 
     @cached_property
     def _rank_one(self) -> SharedRankOne | ClassRankOne:

@@ -22,7 +22,8 @@ from gaussfold.core.array.backend import (
 )
 from gaussfold.core.array.threads import map_blocks
 from gaussfold.core.crossval.loo.closed_form import ClosedForm, has_closed_form
-from gaussfold.core.density.posterior import Scorer, score_table
+from gaussfold.core.density.density import score_table
+from gaussfold.core.density.gaussian_density import GaussianDensity
 from gaussfold.core.fit.repairs import Repairs, joined, refuse_if_strict
 from gaussfold.core.fit.settings import Settings
 from gaussfold.core.fit.solve import Solution, solve
@@ -88,7 +89,7 @@ class LeaveOneOut:
             folds = folds.mapped(lambda array: take(array, safe, -array.ndim))
         solution = solve(folds, self.settings)
         each = xp.moveaxis(as_float(take_rows(sample.X, rows[safe])), -2, 0)[..., None, :]
-        scores = Scorer(solution.gaussians, self.settings.names)(each, slice(0, 1))
+        scores = GaussianDensity(solution.gaussians, self.settings.names).scores(each, slice(0, 1))
         put(out, rows[safe], xp.moveaxis(scores[..., 0], 0, -1))
         return solution.repairs, rows[cancelled]
 
@@ -112,7 +113,7 @@ def refit(
     def work(position: int) -> Repairs:
         solution = solve(with_others(np.delete(rows, position)), settings)
         row = rows[position : position + 1]
-        put(out, row, Scorer(solution.gaussians, settings.names)(sample.X, row))
+        put(out, row, GaussianDensity(solution.gaussians, settings.names).scores(sample.X, row))
         return solution.repairs
 
     return joined(map_blocks(work, range(len(rows)), out, nested=True))

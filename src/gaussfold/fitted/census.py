@@ -1,0 +1,30 @@
+"""What any model knows of its training table."""
+
+from dataclasses import dataclass
+
+from gaussfold.core.array.backend import Host
+from gaussfold.data.dataset import Dataset
+from gaussfold.data.features import Schema
+from gaussfold.data.omissions import Omissions
+
+
+@dataclass(frozen=True)
+class Census:
+    schema: Schema
+    classes: Host
+    rows: Host  # (K,): all zero if the parameters were given
+    weight: Host  # (K,)
+    omissions: Omissions
+
+    @classmethod
+    def of(cls, data: Dataset) -> "Census":
+        rows, weight = (data.sample.class_sums(weighted) for weighted in (False, True))
+        return cls(data.features.schema, data.classes, rows, weight, data.omissions)
+
+    @property
+    def n_rows(self) -> float:
+        return float(self.rows.sum())
+
+    @property
+    def is_weighted(self) -> bool:
+        return bool(self.n_rows and (self.rows != self.weight).any())
