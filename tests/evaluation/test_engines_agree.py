@@ -29,7 +29,7 @@ ROLES = [
 @pytest.fixture(params=[2, 3])
 def table(request, tmp_path, monkeypatch):
     monkeypatch.setattr(delimited, "BLOCK_BYTES", 4000)
-    random, (X, y) = np.random.default_rng(1), blobs(N, 2, request.param, signal=0.5)
+    random, (X, y) = np.random.default_rng(2), blobs(N, 2, request.param, signal=0.5)
     patient = np.arange(N) % 20
     X += random.normal(size=(20, 2))[patient]
     X[::41, 1] = np.nan
@@ -66,7 +66,8 @@ def assert_same(streamed, lazy, held):
             assert_allclose(result.interval(score), held.interval(score), rtol=1e-9)
         assert_allclose(result.roc(0), held.roc(0), atol=1e-9)
         assert (result.notices, result.procedure) == (held.notices, held.procedure)
-        assert (str(result), str(result.model)) == (str(held), str(held.model))
+        assert str(result) == str(held)
+        assert str(result.model) == str(held.model)
     proba = np.hstack([part for _, part in streamed.per_row(lambda rows: rows.proba(), None)]).T
     assert_allclose(proba, held.proba, atol=1e-9)
     assert_allclose(lazy.proba.compute(), held.proba, atol=1e-9)
