@@ -13,7 +13,7 @@ X : array-like or data frame of shape (n, p)
 y : array-like of shape (n,)
     Each row's class. A row without one is left out.
 sample_weight : array-like of shape (n,), optional
-    Counts: 2 equals a repeated row.
+    See `weighting` for how they are read.
 groups : array-like of shape (n,), optional
     Rows that must stay together, such as one patient's. "loo" then leaves out a group at a time.
 cv : "loo", int, splitter or iterable
@@ -42,6 +42,10 @@ threshold : float or {label: float}, optional
     Of two classes, predict the second, or the one named, where its posterior is above this.
 covariance : {"unbiased", "mle"}
     Divide scatters by n − K and n_k − 1, as R does, or by n and n_k.
+weighting : {"auto", "counts", "relative"}
+    Whether weights are numbers of cases, or only say how much each row matters. "auto" fits whole
+    numbers as repeated rows, and fractions as relative. Only "counts" adds evidence to intervals
+    and tests.
 strict : bool
     Raise an error where awkward data would otherwise be repaired.
 data : path or data frame

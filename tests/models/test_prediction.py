@@ -34,14 +34,17 @@ def test_missing_features_are_marginalised(model, n, p):
     query[0], query[1], query[2] = np.nan, X[1], query[3] + 1
     untouched = query.copy()
     covariances = np.broadcast_to(model.covariance_, (3, p, p))
-    densities, tails = np.zeros((12, 3)), np.ones((12, 3))
+    densities, distances, tails = np.zeros((12, 3)), np.zeros((12, 3)), np.ones((12, 3))
     for i, k in np.ndindex(11, 3):
         seen = ~np.isnan(query[i + 1])
         v, C = (query[i + 1] - model.means_[k])[seen], covariances[k][np.ix_(seen, seen)]
         densities[i + 1, k] = multivariate_normal(cov=C).logpdf(v)
-        tails[i + 1, k] = chi2.sf(v @ np.linalg.solve(C, v), seen.sum())
+        distances[i + 1, k] = v @ np.linalg.solve(C, v)
+        tails[i + 1, k] = chi2.sf(distances[i + 1, k], seen.sum())
     assert_allclose(model.log_density(query), densities, atol=1e-9)
-    assert_allclose(model.typicality(query), tails, atol=1e-9)
+    assert_allclose(model.mahalanobis(query) ** 2, distances, rtol=1e-9, atol=1e-9)
+    known = gf.QDA.from_parameters(model.means_, covariances)
+    assert_allclose(known.typicality(query), tails, atol=1e-9)
     assert_same_log_proba(
         model.predict_log_proba(query), log_softmax(densities + np.log(model.priors_), axis=1)
     )
@@ -146,7 +149,7 @@ def test_other_priors_need_no_refit(model):
 def test_a_row_far_from_every_class_can_be_rejected():
     model, query = gf.QDA().fit(*case("base")), case("far_query.query")
     assert_allclose(model.predict_proba(query).max(axis=1), 1)
-    assert model.typicality(query).max() < 1e-100
+    assert model.typicality(query).max() < 1e-15
     assert model.predict(query, reject=0.001).tolist() == [None] * len(query)
     assert model.predict(model.means_, reject=0.001).tolist() == model.classes_.tolist()
     assert_allclose(model.mahalanobis(model.means_).diagonal(), 0, atol=1e-12)

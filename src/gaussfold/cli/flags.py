@@ -45,6 +45,12 @@ class Divisor(StrEnum):
     MLE = "mle"
 
 
+class Weighting(StrEnum):
+    AUTO = "auto"
+    COUNTS = "counts"
+    RELATIVE = "relative"
+
+
 class Scoring(StrEnum):
     ACCURACY = "accuracy"
     BALANCED_ACCURACY = "balanced-accuracy"
@@ -79,7 +85,7 @@ class RowFlags(Reading):
         rows_flag("Cut a numeric response: median, quartiles, 25%,75% or a value.", metavar="RULE"),
     ] = None
     weights: Annotated[
-        str | None, rows_flag("How many times each row counts.", metavar="COLUMN")
+        str | None, rows_flag("How much each row counts; see --weighting.", metavar="COLUMN")
     ] = None
 
 
@@ -119,6 +125,9 @@ class Conventions(Decisions):
         Divisor, model_flag("Divide by the degrees of freedom, as R does, or by n.")
     ] = Divisor.UNBIASED
     strict: Annotated[bool, model_flag("Refuse data that would need a repair.", "--strict")] = False
+    weighting: Annotated[
+        Weighting, model_flag("Whether --weights are numbers of cases, or only relative.")
+    ] = Weighting.AUTO
     seed: Seed = 0
 
 

@@ -49,8 +49,9 @@ def _shrinkage(flags: Modelling) -> Any:
 
 
 def shared_options(flags: Conventions, classes: Sequence[Any]) -> dict[str, Any]:
-    conventions = {"covariance": flags.covariance.value, "strict": flags.strict}
-    return conventions | {"random_state": flags.seed} | flag_values.decisions(flags, classes)
+    conventions: dict[str, Any] = {"covariance": flags.covariance.value, "strict": flags.strict}
+    conventions |= {"weighting": flags.weighting.value, "random_state": flags.seed}
+    return conventions | flag_values.decisions(flags, classes)
 
 
 def estimator(flags: Modelling, classes: Sequence[Any]) -> Classifier:

@@ -136,7 +136,7 @@ def read_weights(sample_weight: Any, n: int) -> Host | None:
             + (value or str(weights[row]))
             + " at "
             + mention.row(row)
-            + ". Weights are counts: make each a finite number of 0 or more."
+            + ". Make each a finite number of 0 or more."
         )
     return weights
 
@@ -185,10 +185,10 @@ class Inputs:
         """More rows for a fitted model, screened."""
         return self.dataset(features_like(self.X, schema, owner), whole=False).screened()
 
-    def without_features(self, whole: bool = True) -> Dataset:
-        """For an X that is not ours to read as a table."""
+    def without_features(self, whole: bool = True, width: int = 0) -> Dataset:
+        """For an X that is not ours to read as a table. Its models have `width` features."""
         n = int(self.X.shape[0]) if hasattr(self.X, "shape") else len(self.X)
-        return self.dataset(Features(Schema(0), np.empty((n, 0))), whole)
+        return self.dataset(Features(Schema(width), np.empty((n, 0))), whole)
 
 
 def read_groups(groups: Any, n: int) -> Labels | None:

@@ -6,6 +6,7 @@ from gaussfold.core.array.backend import Host
 from gaussfold.data.dataset import Dataset
 from gaussfold.data.features import Schema
 from gaussfold.data.omissions import Omissions
+from gaussfold.data.weights import WeightProfile, effective_size
 
 
 @dataclass(frozen=True)
@@ -15,11 +16,13 @@ class Census:
     rows: Host  # (K,): all zero if the parameters were given
     weight: Host  # (K,)
     omissions: Omissions
+    profile: WeightProfile
 
     @classmethod
     def of(cls, data: Dataset) -> "Census":
         rows, weight = (data.sample.class_sums(weighted) for weighted in (False, True))
-        return cls(data.features.schema, data.classes, rows, weight, data.omissions)
+        profile = WeightProfile.of(data.sample, rows)
+        return cls(data.features.schema, data.classes, rows, weight, data.omissions, profile)
 
     @property
     def n_rows(self) -> float:
@@ -28,3 +31,9 @@ class Census:
     @property
     def is_weighted(self) -> bool:
         return bool(self.n_rows and (self.rows != self.weight).any())
+
+    @property
+    def has_equal_weights(self) -> bool:
+        return bool(
+            effective_size(self.weight.sum(), self.profile.squares.sum()) > self.n_rows - 1e-6
+        )

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, Literal, NamedTuple, Self, TypeVar
+from typing import Any, Literal, NamedTuple, Self, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -19,11 +19,12 @@ from gaussfold.data.memory import refuse_many_results
 from gaussfold.data.omissions import omission_notices
 from gaussfold.fitted.census import Census
 from gaussfold.fitted.description import Description
-from gaussfold.fitted.options import Options, prior_vector
+from gaussfold.fitted.options import Options, prior_vector, weight_notices
 from gaussfold.fitted.record import Record
 from gaussfold.messages import Notice
 
 F = TypeVar("F")
+Measure: TypeAlias = Literal["log_densities", "distances", "typicality"]
 
 
 class Verdicts(NamedTuple):
@@ -83,8 +84,9 @@ class FittedModel(ABC):
 
     @cached_property
     def row_notices(self) -> list[Notice]:
-        census = self.census
-        return omission_notices(census.omissions, census.schema, True, self.options.strict)
+        census, options = self.census, self.options
+        omitted = omission_notices(census.omissions, census.schema, True, options.strict)
+        return omitted + weight_notices(census, options)
 
     @cached_property
     def notices(self) -> list[Notice]:
@@ -115,9 +117,7 @@ class FittedModel(ABC):
 
         return over_rows(compute, density, X, out, rows)
 
-    def measure(
-        self, features: Features, what: Literal["log_densities", "distances", "typicality"]
-    ) -> Array:
+    def measure(self, features: Features, what: Measure) -> Array:
         """(K, n): one of the density's measures of each row."""
         density = self.density(features)
         refuse_many_results(features.numbers.shape[0], density.n_classes)
@@ -149,6 +149,9 @@ class WrappedFit(FittedModel):
 
     def density(self, features: Features) -> Density:
         return self.inner.density(features)
+
+    def measure(self, features: Features, what: Measure) -> Array:
+        return self.inner.measure(features, what)
 
     def validate(self) -> None:
         self.inner.validate()

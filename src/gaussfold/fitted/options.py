@@ -8,7 +8,9 @@ import numpy as np
 
 from gaussfold.core.array.backend import Host, to_host
 from gaussfold.data.arguments import code_of, is_fraction
-from gaussfold.messages import DataError, mention, require
+from gaussfold.data.weights import WEIGHTINGS
+from gaussfold.fitted.census import Census
+from gaussfold.messages import DataError, Notice, mention, require
 
 Priors: TypeAlias = str | Sequence[float] | Mapping[Any, float] | Host | None
 Costs: TypeAlias = Sequence[Sequence[float]] | Mapping[Any, Any] | Host | None
@@ -21,9 +23,16 @@ class Options:
     costs: Costs = None
     threshold: Threshold = None
     strict: bool = False
+    weighting: str = "auto"
     categorical: Sequence[str | int] | None = None  # None: no categorical columns are allowed
 
     def __post_init__(self) -> None:
+        require(
+            self.weighting in WEIGHTINGS,
+            "weighting",
+            '"auto", "counts" or "relative"',
+            self.weighting,
+        )
         if (threshold := self.threshold) is None:
             return
         levels = [*threshold.values()] if isinstance(threshold, Mapping) else [threshold]
@@ -32,6 +41,17 @@ class Options:
         if self.costs is not None:
             both = mention.option("threshold") + " and " + mention.option("costs")
             raise DataError(both + " both set the decision rule. Give only one.")
+
+    def has_few_rows(self, census: Census) -> bool:
+        """Whether the rows, each counted once, are so few that the model would allow for it."""
+        return bool(census.n_rows - np.count_nonzero(census.rows) < 2 * len(census.schema.numeric))
+
+    def is_relative(self, census: Census) -> bool:
+        """Whether the weights are fitted as shares of the rows, and not as repeats of them."""
+        if self.weighting != "auto" or not census.is_weighted:
+            return self.weighting == "relative"
+        # One weight for every row is a unit, and no evidence that few rows are many.
+        return not census.profile.whole or (census.has_equal_weights and self.has_few_rows(census))
 
     def threshold_rule(self, classes: Host) -> tuple[int, float]:
         """The code of the class that `threshold` is for, and the posterior that it must exceed."""
@@ -118,3 +138,23 @@ def prior_vector(priors: Priors, classes: Host) -> Host | None:
     require(valid, "priors", "probabilities that sum to 1", priors)
     normalised: Host = vector / vector.sum()
     return normalised
+
+
+def weight_notices(census: Census, options: Options) -> list[Notice]:
+    """Where the reading of whole weights decides whether the rows are few."""
+    undeclared = (
+        options.weighting == "auto"
+        and census.weight.sum() > census.n_rows > 0
+        and census.profile.whole
+    )
+    if not (undeclared and options.has_few_rows(census)):
+        return []
+    if options.is_relative(census):
+        message = "Every row has the same weight, and the rows are few: each counts once. "
+        message += "If the weights are numbers of separate cases, set "
+        other = "counts"
+    else:
+        message = "The weights are whole numbers, and so were fitted as repeated rows; without "
+        message += "them the rows are few. If they are not numbers of separate cases, set "
+        other = "relative"
+    return [Notice("weights", message + mention.option("weighting") + f" to {other!r}.")]

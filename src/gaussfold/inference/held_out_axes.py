@@ -36,7 +36,9 @@ def is_wide(census: Census) -> bool:
 
 def fitted_like(data: Dataset, like: GaussianFit) -> GaussianFit:
     """A model of other numbers, with the options of `like` and no warnings."""
-    return estimate(data, replace(like.options, categorical=None, strict=False), in_fold=True)
+    return estimate(
+        data, replace(like.options, categorical=None, strict=False, widens=False), in_fold=True
+    )
 
 
 def was_fitted_to(fit: GaussianFit, data: Dataset) -> bool:

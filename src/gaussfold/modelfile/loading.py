@@ -13,6 +13,7 @@ from gaussfold.core.array.backend import Host
 from gaussfold.data.arguments import is_count
 from gaussfold.data.features import Schema
 from gaussfold.data.omissions import Omissions
+from gaussfold.data.weights import WeightProfile
 from gaussfold.fitted.census import Census
 from gaussfold.fitted.record import SavedRecord, checked_counts, checked_labels, expect
 from gaussfold.formula.design import Design
@@ -94,8 +95,11 @@ def _census(record: dict[str, Any], array: Callable[..., Host]) -> Census:
     rows, weight = (checked_counts(array, name, len(classes)) for name in ("rows", "weight"))
     read, left_out, unlabelled = counts = record["row_counts"]
     expect(all(is_count(n, least=0) for n in counts) and not (rows % 1).any(), "invalid row_counts")
+    profile = WeightProfile(
+        checked_counts(array, "squares", len(classes)), bool(record["whole_weights"])
+    )
     omissions = Omissions(read, left_out, unlabelled, missing)
-    return Census(_schema(**record["features"]), classes, rows, weight, omissions)
+    return Census(_schema(**record["features"]), classes, rows, weight, omissions, profile)
 
 
 def _schema(n_features: int, names: Any, categorical: list[int], unused: list[int]) -> Schema:

@@ -13,14 +13,18 @@ def migrated(record: dict[str, Any], array: ReadArray) -> tuple[dict[str, Any], 
 
 
 def _from_version_1(record: dict[str, Any], array: ReadArray) -> tuple[dict[str, Any], ReadArray]:
-    """It had each model's values at the top, and known parameters as the moments of 2⁷⁰ rows."""
+    """Its models took all weights as counts, and never widened: they must predict as they did."""
     fitted = {name: record[name] for name in ("known", "levels", "factor_rows", "surface", "steps")}
+    options = record["options"] | {"weighting": "counts", "widens": False}
 
-    def as_parameters(name: str, *shape: int) -> Host:
-        values = array(name, *shape)
+    def converted(name: str, *shape: int) -> Host:
+        values = array("weight" if name == "squares" else name, *shape)
+        if not record["known"]:
+            return values
+        # Known parameters were stored as the moments of 2⁷⁰ rows.
         if name == "scatter":
             weight = array("weight", record["classes"]["value"]["shape"][0])
             return (values.T / (weight if len(values) > 1 else weight.sum())).T
         return values * {"rows": 0.0, "weight": 2.0**-70}.get(name, 1.0)
 
-    return record | {"fitted": fitted}, as_parameters if record["known"] else array
+    return record | {"fitted": fitted, "options": options, "whole_weights": True}, converted

@@ -58,12 +58,14 @@ def save(model: Classifier, path: PathLike, design: Design | None = None) -> Non
         "classes": _store_exactly(census.classes),
         "features": asdict(census.schema),
         "row_counts": [*map(int, (omissions.n_rows, omissions.n_left_out, omissions.n_unlabelled))],
+        "whole_weights": census.profile.whole,
         "design": design and json.loads(design.to_json()),
         "fitted": {name: _store_exactly(value) for name, value in values.items()},
     }
     arrays = {
         "rows": census.rows,
         "weight": census.weight,
+        "squares": census.profile.squares,
         "missing": omissions.per_column,
     } | arrays
     with atomic_output(path) as file:

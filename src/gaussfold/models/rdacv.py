@@ -18,6 +18,7 @@ from gaussfold.data.arguments import RandomState, Splits, is_count, is_fraction
 from gaussfold.data.dataset import Dataset
 from gaussfold.data.memory import refuse_large_model
 from gaussfold.docstrings import documented
+from gaussfold.fitted.census import Census
 from gaussfold.fitted.description import Description, Search
 from gaussfold.fitted.model import FittedModel, WrappedFit
 from gaussfold.fitted.record import Record, SavedRecord, expect
@@ -182,7 +183,7 @@ def _grid_scores(
 ) -> Host:
     """NaN where the rows are too few for a point."""
     sample, plan = data.sample, scheme.plan(data)
-    settings = options.settings(data.features.schema, data.classes, lenient=True)
+    settings = options.settings(Census.of(data), lenient=True)
     judge = Judge(settings, False, metric, options.cost_matrix(data.classes), sample.weights)
     scores = np.full((len(poolings), len(shrinkages)), np.nan)
     possible = np.ones(scores.shape, bool)

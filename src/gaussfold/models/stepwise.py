@@ -19,6 +19,7 @@ from gaussfold.fitted.record import Record, SavedRecord, expect
 from gaussfold.messages import Table, counted, listing, require, whole
 from gaussfold.models.classifier import Classifier
 from gaussfold.models.gaussian.classifier import GaussianClassifier, SharedArguments
+from gaussfold.models.gaussian.estimated import EstimatedGaussians
 from gaussfold.models.gaussian.options import GaussianOptions
 from gaussfold.models.gaussian.statistics import statistics_of
 from gaussfold.registry import by_kind
@@ -118,8 +119,9 @@ class Stepwise(GaussianClassifier):
         found, data = statistics_of(data, pooled.form)
         data = replace(data, is_screened=True).complete(options.strict)
         refuse_drowning(found.far, found.moments, pooled)
+        relative = options.is_relative(EstimatedGaussians(found, options).census)
         chosen, steps = select(
-            found.moments, self.direction, self.enter, self.remove, self.max_features
+            found.moments, relative, self.direction, self.enter, self.remove, self.max_features
         )
         names, verbs = data.features.schema.numeric_names(), ("leaves", "enters")
         rows = [

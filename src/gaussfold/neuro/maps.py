@@ -50,17 +50,20 @@ class Mapper:
         model: object,
         inputs: Inputs,
         dropped: Host,
+        width: int,
         scheme: Scheme,
         scoring: str,
         n_permutations: int,
     ) -> None:
-        """`dropped` marks the rows that no member can use."""
+        """`dropped` marks the rows that no member can use; none has over `width` features."""
         shortcut = (learner := own_model(model)) and learner.shortcut()
         require(isinstance(shortcut, MomentShortcut), "model", "LDA, QDA, NaiveBayes or RDA", model)
         require(is_count(n_permutations, 0), "n_permutations", "a whole number", n_permutations)
         options = (shortcut := cast(MomentShortcut, shortcut)).options
         require(not options.categorical, "categorical", "left out in a map", options.categorical)
-        self.data = data = replace(inputs.without_features(), given=None).without(dropped)
+        self.data = data = replace(inputs.without_features(width=width), given=None).without(
+            dropped
+        )
         self.codes, n, self.notices = data.sample.codes, len(dropped), []
         if n_unused := np.count_nonzero(dropped | (data.labels.codes < 0)):
             message = f"{n_unused:,} of {n:,} rows lack a label or a value: left out"

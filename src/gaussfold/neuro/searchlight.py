@@ -71,7 +71,15 @@ def searchlight(
     dropped = np.zeros(n, bool) if missing is None else missing.all(axis=1)
     scheme = Scheme(cv, seed_of(random_state), refit_priors)
     inputs = Inputs(range(n), y, sample_weight, groups)
-    mapper = Mapper(model, inputs, dropped, scheme, scoring, n_permutations)
+    mapper = Mapper(
+        model,
+        inputs,
+        dropped,
+        int(np.diff(graph.indptr).max(initial=0)),
+        scheme,
+        scoring,
+        n_permutations,
+    )
     X = contiguous(X)
     if dropped.any():
         X = namespace(X).where(place(dropped[:, None], X), 0.0, X)

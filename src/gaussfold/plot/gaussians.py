@@ -132,7 +132,7 @@ def densities(
     names = schema.numeric_names()
     at = fitted.by_separation()[0] if feature is None else position_of(feature, names)
     means, priors = to_host(fitted.means)[:, at], to_host(model.priors_)
-    spreads = np.sqrt(to_host(fitted.class_variances())[:, at])
+    spreads = np.broadcast_to(fitted.deviations()[:, at], means.shape)
     if not (spreads[codes] > 0).all():
         raise DataError(f"{names[at]!r} does not vary, so it has no density. Choose another.")
     rows = None if X is None else DrawnRows.read(X, y, sample_weight, model)

@@ -108,7 +108,7 @@ def draw_means(ax: Axes, means: Host, colours: Sequence[str], scale: float = 1.0
 
 def ellipse(fitted: GaussianFit, code: int, probability: float) -> Host:
     """The outline (m, 2) of the smallest region with this much of a class's probability."""
-    matrices = to_host(fitted.covariances())
+    matrices = to_host(fitted.covariances()) / fitted.widening
     covariance = matrices[min(code, len(matrices) - 1)]
     # From the deviations and the correlation, so that no difference in scale matters.
     spread = np.sqrt(covariance.diagonal())

@@ -53,7 +53,7 @@ def grid_lines(fitted: GaussianFit, feature: int, limits: tuple[float, float]) -
     """Evenly spaced, with more around any class that is too narrow for that spacing."""
     low, high = sorted(limits)
     means = to_host(fitted.means)[:, feature]
-    spreads = np.sqrt(to_host(fitted.variances())[:, feature])
+    spreads = fitted.deviations()[:, feature]
     lines = [np.linspace(low, high, _GRID_LINES)]
     for mean, spread in np.broadcast(means, spreads):
         if 0 < spread < 4 * (high - low) / _GRID_LINES and len(lines) <= 10:

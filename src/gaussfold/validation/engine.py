@@ -14,6 +14,7 @@ from gaussfold.core.crossval.k_fold import Fold
 from gaussfold.core.fit.repairs import Repairs, joined
 from gaussfold.data.dataset import Dataset, Inputs
 from gaussfold.data.partitions import Partitions
+from gaussfold.fitted.census import Census
 from gaussfold.fitted.model import FittedModel
 from gaussfold.fitted.options import Options
 from gaussfold.messages import DataError, Notice
@@ -110,7 +111,7 @@ class Refitting(Engine):
         plan, n = scheme.plan(data), len(data.sample.codes)
         whole = self.model.learn(data, self.options)
         whole.validate()
-        options = fold_options(self.options, data.sample.class_sums(), scheme)
+        options = fold_options(self.options, Census.of(data), scheme)
 
         def refit(fold: Fold, out: Array) -> Repairs:
             training = data.without(np.delete(np.arange(n), fold.training_rows(n)))
@@ -136,10 +137,11 @@ class Refitting(Engine):
         return Findings(sums, data.classes, procedure, notices, model, self.options, plan.numbers)
 
 
-def fold_options(options: Any, sizes: Host, scheme: Scheme) -> Any:
-    """Folds take the priors from the classes' `sizes` in all rows, unless told otherwise."""
-    fixed = options.priors is None and not scheme.refit_priors
-    return replace(options, priors=sizes / sizes.sum()) if fixed else options
+def fold_options(options: Any, whole: Census, scheme: Scheme) -> Any:
+    """Folds read the weights as all rows do, and take their priors unless told otherwise."""
+    if options.priors is None and not scheme.refit_priors:
+        options = replace(options, priors=whole.weight / whole.weight.sum())
+    return replace(options, weighting="relative" if options.is_relative(whole) else "counts")
 
 
 def fold_notices(whole: FittedModel, repairs: Repairs) -> list[Notice]:

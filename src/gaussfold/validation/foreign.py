@@ -16,6 +16,7 @@ from gaussfold.core.fit.repairs import Repairs
 from gaussfold.data.dataset import Dataset, Inputs
 from gaussfold.data.labels import encode, is_instance, positions_in
 from gaussfold.data.omissions import omission_notices
+from gaussfold.fitted.census import Census
 from gaussfold.messages import GaussfoldWarning, Notice, listing, require
 from gaussfold.validation.engine import IN_FOLDS, Engine, Learner, fold_options, own_model
 from gaussfold.validation.evaluation import Findings
@@ -98,7 +99,11 @@ class ForeignRefitting(Engine):
             for notice in omission_notices(seen.omissions, seen.features.schema, True):
                 self.notices = {notice.code: notice} | self.notices
             data = data.without(seen.sample.codes < 0)
-        return data
+        return replace(
+            data,
+            features=replace(data.features, schema=last.fitted.census.schema),
+            is_screened=True,
+        )
 
     def _fit(self, data: Dataset, fold: Fold | None, options: Any) -> Any:
         """A new model of a fold's training rows, or of all."""
@@ -122,7 +127,7 @@ class ForeignRefitting(Engine):
             message = f"Class {listing(absent)} is absent from a training fold: "
             message += "it gets probability 0 there."
             found = [Notice("absent_class", message, (), absent)] * bool(absent)
-            if options is not self.options:
+            if self.options and options.priors is not self.options.priors:
                 last.set_options(priors=options.priors[present] / options.priors[present].sum())
             with warnings.catch_warnings():
                 if options is not None:  # its notices are gathered below
@@ -138,7 +143,7 @@ class ForeignRefitting(Engine):
         sample, classes, plan = data.sample, data.classes, scheme.plan(data)
         decisions = np.full(len(sample.codes), -1)
         whole = cache(partial(self._fit, data, None, self.options))
-        in_folds = self.options and fold_options(self.options, sample.class_sums(), scheme)
+        in_folds = self.options and fold_options(self.options, Census.of(data), scheme)
 
         def predict(model: Any, rows: Host, out: Array) -> None:
             X = _rows_of(data.given, rows)

@@ -102,7 +102,7 @@ def rows_where(mask: Array) -> Host:
 
 
 def at_least(array: Array, floor: float) -> Array:
-    if type(array) is np.ndarray:
+    if isinstance(array, np.ndarray | float):
         return np.fmax(array, floor)
     return namespace(array).where(array > floor, array, floor)
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
 
-from gaussfold.core.array.backend import Array, identity, namespace
+from gaussfold.core.array.backend import Array, identity, namespace, sum_along
 from gaussfold.core.array.kernels import column_dots, lower_product
 from gaussfold.core.array.linalg import diagonal, invert_lower, log_determinant, sure_cholesky
 from gaussfold.core.moments.scatter import FactorScatter
@@ -42,6 +42,15 @@ class Dense:
         """The squared length of one row per class, (..., K, p), under that class's covariance."""
         Z = self.whitener @ rows[..., None]
         return column_dots(Z, Z)[..., 0]
+
+    def correlated_trace(self, diagonal_part: Array, p: Array) -> Array:
+        """tr(Σ⁻¹·(Σ − diag(diagonal_part))) for the first group, of p features. (..., 1)."""
+        whitener = self.whitener[..., 0, :, :]
+        return p - sum_along(column_dots(whitener, whitener) * diagonal_part, -1, True)
+
+    def times(self, factor: Array) -> "Dense":
+        """`factor` (..., 1) times this covariance."""
+        return Dense(self.whitener * (factor**-0.5)[..., None, None])
 
 
 @dataclass(frozen=True)
@@ -131,6 +140,20 @@ class LowRank:
     def lengths_by_class(self, rows: Array) -> Array:
         """An upper bound, which is all that callers need."""
         return self.base.lengths_by_class(rows)
+
+    def correlated_trace(self, diagonal_part: Array, p: Array) -> Array:
+        """The diagonal part is D, so the rest is the factor's."""
+        inner = self.inner[..., 0, :, :]
+        return inner.shape[-1] - sum_along(column_dots(inner, inner), -1, True)
+
+    def times(self, factor: Array) -> "LowRank":
+        base, reach = (
+            Diagonal(self.base.precision / factor[..., None]),
+            self.reach / factor[..., None],
+        )
+        return LowRank(
+            base, self.factor, self.loading * factor[..., None] ** 0.5, reach, self.inner
+        )
 
 
 Covariance: TypeAlias = Dense | Diagonal | LowRank

@@ -32,7 +32,7 @@ from gaussfold.core.density.likelihood import (
     log_likelihoods_of,
 )
 from gaussfold.core.density.marginal import Marginals
-from gaussfold.core.density.tails import chi2_tail
+from gaussfold.core.density.tails import MemberLaw, chi2_tail
 from gaussfold.core.moments.sample import rows_per_block
 from gaussfold.core.names import Names
 from gaussfold.messages import DataError, mention
@@ -41,8 +41,9 @@ from gaussfold.messages import DataError, mention
 class GaussianDensity(Density):
     """Of blocks of rows, complete or not, under one model or a batch of models."""
 
-    def __init__(self, gaussians: Gaussians, names: Names) -> None:
-        self.gaussians, self.names = gaussians, names
+    def __init__(self, gaussians: Gaussians, names: Names, law: MemberLaw | None = None) -> None:
+        """Without the `law` of estimated Gaussians, typicality takes them as true."""
+        self.gaussians, self.names, self.law = gaussians, names, law
         self.xp, self.n_classes = namespace(gaussians.mean), gaussians.n_classes
 
     @cached_property
@@ -83,16 +84,14 @@ class GaussianDensity(Density):
         return self.xp.where(self.empty, self.xp.inf, values)
 
     def typicality(self, X: Array, index: Index) -> Array:
-        """The chance of a distance this large or larger, which is χ² on the features present."""
+        kept = to_host(self.gaussians.covariance.kept).sum()
 
         def tail(distances: Host, p: Any) -> Host:
-            return np.where(
-                np.isfinite(distances), np.where(p > 0, chi2_tail(p, distances), 1), np.nan
-            )
+            chance = self.law.tail(distances, p / kept) if self.law else chi2_tail(p, distances)
+            return np.where(np.isfinite(distances), np.where(p > 0, chance, 1), np.nan)
 
         def of_complete(rows: Array) -> Array:
-            p = to_host(self.gaussians.covariance.kept).sum()
-            return place(tail(to_host(self._distances(rows)), p), rows)
+            return place(tail(to_host(self._distances(rows)), kept), rows)
 
         values = self._complete(of_complete, X, index, lambda d, _, p: tail(d, p))
         return self.xp.where(self.empty, 0.0, values)

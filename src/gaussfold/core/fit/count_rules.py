@@ -24,7 +24,7 @@ from gaussfold.core.fit.settings import Settings, Shrinkage
 class Counts:
     """Weights read as counts. Totals keep a last axis of length 1."""
 
-    scale: Array  # (..., 1): lifts weights that sum to less than the number of rows
+    scale: Array  # (..., 1): what each weight is multiplied by
     size: Array  # (..., K)
     present: Array  # (..., K)
     total: Array  # (..., 1)
@@ -38,13 +38,18 @@ def _snapped(size: Array) -> Array:
     return xp.where(xp.abs(size - whole) < 1e-12 * size, whole, size)
 
 
-def count(rows: Array, weight: Array) -> Counts:
+def weight_scale(n_rows: Array, weight: Array, relative: bool) -> Array:
+    """What turns weights into counts. Relative ones, and too light ones, get a mean of 1."""
+    return n_rows / weight if relative else at_least(n_rows / weight, 1.0)
+
+
+def count(rows: Array, weight: Array, relative: bool) -> Counts:
     xp = namespace(weight)
     n_rows, present = sum_along(rows, axis=-1, keepdims=True), rows > 0
     if rows.shape == weight.shape and not any_true(rows != weight):
         scale, size, total = xp.ones_like(n_rows), rows, n_rows
     else:
-        scale = at_least(n_rows / sum_along(weight, axis=-1, keepdims=True), 1.0)
+        scale = weight_scale(n_rows, sum_along(weight, axis=-1, keepdims=True), relative)
         size = _snapped(weight * scale)
         total = _snapped(sum_along(size, axis=-1, keepdims=True))
     dof = total - sum_along(as_float(present), axis=-1, keepdims=True)
@@ -58,6 +63,7 @@ class Blend:
     own: Array  # (..., G)
     pooled: Array  # (..., G)
     auto_share: Array  # (..., 1): the shrinkage is this share of "auto", plus any fixed number
+    few: Array  # (..., 1): how far the widening for few rows has faded in, from 0 to 1
     short: Array  # (..., G): the class borrows because its rows are few
     singular: Array  # (..., G): the class would be singular, so every class borrows
 
@@ -71,16 +77,15 @@ def blend(
     to_pooled = counts.scale / (counts.total if settings.mle else counts.dof)
     zero = zeros(to_pooled.shape, to_pooled)
 
-    if settings.shrinkage == "auto":
-        auto_share = xp.ones_like(zero)
-    elif settings.repairs_few_rows:
+    fade = zero
+    if settings.repairs_few_rows and any_true(entangled | (counts.dof < 2 * p)):
         fade = at_least(2 - counts.dof / p, 0.0)
-        auto_share = xp.where(entangled | (fade > 1), 1.0, fade)
-    else:
-        auto_share = zero
+        fade = xp.where(entangled | (fade > 1), 1.0, fade)
+    auto_share = xp.ones_like(fade) if settings.shrinkage == "auto" else fade
+    few = fade if settings.widens else zero
     if settings.pooling == 1:
         none = xp.zeros_like(zero, dtype=xp.bool)
-        return Blend(zero, to_pooled, auto_share, none, none)
+        return Blend(zero, to_pooled, auto_share, few, none, none)
 
     class_dof = at_least(counts.size - 1, 0.0)
     divisor = counts.size if settings.mle else class_dof
@@ -97,7 +102,9 @@ def blend(
     inverse = reciprocal(divisor + borrowed, counts.present)
     own = (1 - settings.pooling) * counts.scale * inverse
     share = settings.pooling + (1 - settings.pooling) * borrowed * inverse
-    return Blend(own, xp.where(counts.present, share, 1.0) * to_pooled, auto_share, short, singular)
+    return Blend(
+        own, xp.where(counts.present, share, 1.0) * to_pooled, auto_share, few, short, singular
+    )
 
 
 def oas(squared_correlations: Array, p: Array, dof: Array) -> Array:

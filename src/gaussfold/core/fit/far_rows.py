@@ -73,7 +73,7 @@ def refuse_drowning(far: FarRows | None, moments: Moments, settings: Settings) -
         return
 
     def regular_columns(moments: Moments) -> Host | None:
-        counts = count(moments.rows, moments.weight)
+        counts = count(moments.rows, moments.weight, settings.relative)
         found = diagnose(moments, spreads_of(moments), counts, replace(settings, shrinkage=0.0))
         return to_host(found.regular) if to_host(found.rank_judged).all() else None
 

@@ -45,7 +45,8 @@ def _separator_variances(solution: Solution, p: int) -> Array:
 def variances(moments: Moments, solution: Solution) -> Array:
     """(G, p)."""
     p = moments.mean.shape[-1]
-    return blended_variances(moments, solution.blend) + _separator_variances(solution, p)
+    blended = blended_variances(moments, solution.blend) + _separator_variances(solution, p)
+    return blended * solution.widening
 
 
 def covariances(moments: Moments, solution: Solution) -> Array:
@@ -55,7 +56,8 @@ def covariances(moments: Moments, solution: Solution) -> Array:
         return variances(moments, solution)[..., None] * identity(p, moments.mean)
     matrices = blended_matrices(moments, solution.blend, solution.shrinkage)
     if any_true(solution.diagnosis.separator):
-        return with_diagonal(matrices, _separator_variances(solution, p))
+        matrices = with_diagonal(matrices, _separator_variances(solution, p))
+    matrices *= solution.widening
     return matrices
 
 
@@ -94,6 +96,7 @@ def draw(moments: Moments, solution: Solution, codes: Host, random: np.random.Ge
         elif factor := moments.scatter.factor:
             loading = to_host(factor_loading(factor, solution.blend, solution.shrinkage))
             common = random.standard_normal((len(members), loading.shape[1])) * loading[group]
+            common *= np.sqrt(to_host(solution.widening))
             rows[members] += common @ to_host(factor.rows)
             noise *= np.sqrt(to_host(solution.shrinkage))
         rows[members] += noise * np.sqrt(spread[group])

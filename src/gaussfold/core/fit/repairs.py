@@ -28,6 +28,7 @@ class Repairs:
     absent: frozenset[int] = frozenset()
     few_rows: float = 0.0  # the most shrinkage that few rows brought on
     entangled: float = 0.0  # likewise for dependent and separating columns at once
+    widening: float = 0.0  # the most that a covariance was multiplied by
 
     def __or__(self, other: "Repairs") -> "Repairs":
         if self == NO_REPAIRS:
@@ -100,6 +101,7 @@ def _findings(repairs: Repairs, names: Names) -> Iterator[_Finding]:
     def classes(codes: frozenset[int]) -> str:
         return ("class " if len(codes) == 1 else "classes ") + names.of_classes(codes)
 
+    widened = [f"the covariance multiplied by {repairs.widening:.3g}"] * (repairs.widening > 1)
     if repairs.constant:
         cause = "There is no variation in " + columns(repairs.constant)
         yield _Finding("constant", cause, "dropped", "leave out what is constant")
@@ -119,12 +121,13 @@ def _findings(repairs: Repairs, names: Names) -> Iterator[_Finding]:
             "Some columns depend on others and some separate the classes exactly, "
             "as with repeated rows in wide data or a label leak"
         )
-        repair = f"shrinkage {repairs.entangled:.3g} applied"
+        repair = " and ".join([f"shrinkage {repairs.entangled:.3g} applied", *widened])
         yield _Finding("entangled", cause, repair, "leave out repeated rows and redundant columns")
-    if repairs.few_rows:
+    if repairs.few_rows or (widened and not repairs.entangled):
         cause = "There are fewer than two rows to a feature"
         remedy = "use fewer features than rows and " + _NO_SHRINKAGE
-        yield _Finding("few_rows", cause, f"shrinkage {repairs.few_rows:.3g} applied", remedy)
+        done = [f"shrinkage {repairs.few_rows:.3g} applied"] * bool(repairs.few_rows) + widened
+        yield _Finding("few_rows", cause, " and ".join(done), remedy)
     if repairs.short:
         cause = "There are fewer than two rows to a feature in " + classes(repairs.short)
         remedy = _NO_SHRINKAGE + ", if each class has more rows than features"

@@ -29,10 +29,10 @@ class Step:
 class _Search:
     """Only the columns of the scatters for the chosen features are formed, so p may be large."""
 
-    def __init__(self, moments: Moments) -> None:
+    def __init__(self, moments: Moments, relative: bool) -> None:
         self.moments = moments = moments.mapped(to_host)
         self.spreads = spreads_of(moments)
-        counts = count(moments.rows, moments.weight)
+        counts = count(moments.rows, moments.weight, relative)
         self.dof, self.n_classes = float(counts.dof[0]), int(counts.present.sum())
         self.chosen: list[int] = []
         self.steps: list[Step] = []
@@ -100,10 +100,10 @@ class _Search:
 
 
 def select(
-    moments: Moments, direction: str, enter: float, remove: float, most: int | None
+    moments: Moments, relative: bool, direction: str, enter: float, remove: float, most: int | None
 ) -> tuple[Host, list[Step]]:
     """The chosen features in their own order, and the steps. `enter` and `remove` are p-values."""
-    search = _Search(moments)
+    search = _Search(moments, relative)
     p = moments.mean.shape[-1]
     if most is None:  # with under two rows to a feature, a search finds separation in any noise
         most = p if direction == "backward" else max(int(search.dof // 2), 1)

@@ -18,6 +18,8 @@ class Settings:
     shrinkage: Shrinkage = None
     mle: bool = False
     strict: bool = False
+    relative: bool = False  # the weights have no scale of their own
+    widens: bool = True  # see `widening`
     rank: int | None = None  # predict from this many canonical axes
     priors: Host | None = None  # None: the class frequencies in the moments
     lenient: bool = False  # one class, or no usable column, gives the priors and not an error

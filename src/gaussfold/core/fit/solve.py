@@ -1,6 +1,7 @@
 """From moments to Gaussians: the one fitting path of every model."""
 
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
@@ -45,6 +46,7 @@ from gaussfold.core.fit.repairs import (
     refuse_unusable,
 )
 from gaussfold.core.fit.settings import Settings
+from gaussfold.core.fit.widening import trust
 from gaussfold.core.moments.moments import Moments
 from gaussfold.core.moments.scatter import FactorScatter
 
@@ -62,6 +64,7 @@ class Solution:
     diagnosis: Diagnosis
     blend: Blend
     shrinkage: Array  # (..., 1)
+    widening: Array  # (..., 1): the covariance is the blend's times this
     repairs: Repairs
 
 
@@ -71,7 +74,7 @@ def solve(moments: Moments, settings: Settings) -> Solution:
 
 
 def _solve(moments: Moments, settings: Settings) -> Solution:
-    counts = count(moments.rows, moments.weight)
+    counts = count(moments.rows, moments.weight, settings.relative)
     spreads = spreads_of(moments)
     refuse_unusable(counts, spreads, moments.mean, settings)
 
@@ -102,7 +105,14 @@ def _solve(moments: Moments, settings: Settings) -> Solution:
     repairs |= count_repairs(counts, recipe, shrinkage, diagnosis.entangled, settings)
     refuse_if_strict(repairs, settings)
 
-    covariance = _covariance(moments, counts, diagnosis, recipe, shrinkage, gram)
+    if any_true(recipe.few > 0):
+        recipe, widening, covariance = _widened(
+            moments, counts, diagnosis, recipe, shrinkage, gram, settings
+        )
+        repairs = replace(repairs, widening=float(namespace(widening).max(widening)))
+    else:
+        covariance = _covariance(moments, counts, diagnosis, recipe, shrinkage, gram)
+        widening = namespace(shrinkage).ones_like(shrinkage)
     priors = None if settings.priors is None else place(settings.priors, moments.mean)
     log_prior = log_priors(moments.weight, counts.present, priors)
     full_rank = Gaussians(
@@ -116,8 +126,44 @@ def _solve(moments: Moments, settings: Settings) -> Solution:
         diagnosis,
         recipe,
         shrinkage,
+        widening,
         repairs,
     )
+
+
+def _widened(
+    moments: Moments,
+    counts: Counts,
+    diagnosis: Diagnosis,
+    recipe: Blend,
+    shrinkage: Array,
+    gram: Array | None,
+    settings: Settings,
+) -> tuple[Blend, Array, Covariance]:
+    """The recipe, the factor that it is widened by, and the covariance that they give."""
+    shared, moments_shared = recipe, moments
+    if not moments.form.pooled:
+        settings = replace(settings, pooling=1.0)
+        shared = blend(
+            counts, number_of(diagnosis.kept), diagnosis.deficient, diagnosis.entangled, settings
+        )
+        moments_shared = moments.reduced(settings.form)
+    covariance = cast(
+        Dense | LowRank, _covariance(moments_shared, counts, diagnosis, shared, shrinkage, gram)
+    )
+    kept = (
+        trust(moments_shared, counts, covariance, shared.pooled, shrinkage, diagnosis.regular)
+        ** recipe.few
+    )
+    if not moments.form.pooled:
+        # Log determinants do not shrink with the distances, and would overrule them. So the
+        # classes' differences from the pooled covariance are trusted no further than their means.
+        pooled = kept * recipe.pooled + (1 - kept) * shared.pooled
+        recipe = replace(recipe, own=kept * recipe.own, pooled=pooled)
+        covariance = cast(
+            Dense | LowRank, _covariance(moments, counts, diagnosis, recipe, shrinkage, None)
+        )
+    return recipe, 1 / kept, covariance.times(1 / kept)
 
 
 def _columns_to_judge(

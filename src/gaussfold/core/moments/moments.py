@@ -34,7 +34,10 @@ class Moments:
     @cached_property
     def pooled_scatter(self) -> Array:
         """The scatter's values summed over groups, which keep an axis of length 1."""
-        return (self.scatter if self.form.pooled else self.scatter.pooled()).values
+        return self.pooled().values
+
+    def pooled(self) -> Scatter:
+        return self.scatter if self.form.pooled else self.scatter.pooled()
 
     def written_out(self) -> "Moments":
         """With matrices in place of any factor."""

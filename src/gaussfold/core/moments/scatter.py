@@ -20,7 +20,7 @@ from gaussfold.core.array.backend import (
     sum_along,
     take,
 )
-from gaussfold.core.array.kernels import gram
+from gaussfold.core.array.kernels import column_dots, gram
 from gaussfold.core.array.linalg import diagonal
 
 # Up to this many features a p × p matrix is cheap, however few the rows.
@@ -92,6 +92,10 @@ class DiagonalScatter(ArrayScatter):
     def select_columns(self, columns: Host) -> Self:
         return type(self)(take(self.values, columns))
 
+    def along(self, V: Array) -> Array:
+        """The first group's scatter along each column of V, (..., m)."""
+        return column_dots(V * self.values[..., 0, :, None], V)
+
 
 class MatrixScatter(ArrayScatter):
     """(..., G, p, p)."""
@@ -103,6 +107,9 @@ class MatrixScatter(ArrayScatter):
 
     def select_columns(self, columns: Host) -> Self:
         return type(self)(take(take(self.values, columns), columns, -2))
+
+    def along(self, V: Array) -> Array:
+        return column_dots(self.values[..., 0, :, :] @ V, V)
 
 
 @dataclass(frozen=True)
@@ -134,6 +141,11 @@ class FactorScatter:
 
     def select_columns(self, columns: Host) -> Self:
         return replace(self, rows=take(self.rows, columns))
+
+    def along(self, V: Array) -> Array:
+        """That of all groups together."""
+        projected = self.rows @ V
+        return column_dots(projected, projected)
 
     def membership(self) -> Array:
         return place(1.0 * (self.owner == np.arange(self.groups)[:, None]), self.rows)

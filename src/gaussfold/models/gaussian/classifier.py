@@ -24,6 +24,7 @@ class SharedArguments:
     threshold: Threshold = None
     covariance: str = "unbiased"
     strict: bool = False
+    weighting: str = "auto"
 
 
 class GaussianClassifier(Classifier):
@@ -53,6 +54,11 @@ class GaussianClassifier(Classifier):
     def shrinkage_(self) -> float:
         """The shrinkage in force, whether asked for, chosen by "auto" or applied as a repair."""
         return self._gaussians.shrinkage
+
+    @property
+    def widening_(self) -> float:
+        """What the covariance was multiplied by, so that few rows give honest posteriors; or 1."""
+        return self._gaussians.widening
 
     def boundary(self, first: Hashable = None, second: Hashable = None) -> Boundary:
         """The log odds of `second` against `first`, as coefficients.

@@ -38,6 +38,13 @@ def describe_gaussians(fit: GaussianFit, bare: Description) -> Description:
         sentences.append(
             f"Shrinkage toward the diagonal was {fit.shrinkage:.3g}{where}" + source + "."
         )
+    if fit.widening > 1:
+        settings.append(f"covariance multiplied by {fit.widening:.3g} for few rows")
+        sentences.append(
+            "So that the posteriors allow for the noise in the class means, the covariance was "
+            f"multiplied by a factor estimated from the moments: {fit.widening:.3g} on all "
+            "training observations."
+        )
     if fit.census.n_rows:
         mle = options.covariance == "mle"
         own, pooled = ("n_k", "n") if mle else ("n_k − 1", "n − K")
@@ -90,7 +97,7 @@ def _tables(fit: GaussianFit) -> Iterator[Passage]:
     if features:
         yield Table.of("Class means", "feature", features, classes, to_host(fit.means).T)
         deviations, groups = (
-            np.sqrt(to_host(fit.variances())).T,
+            fit.deviations().T,
             ["all classes"] if pooled else classes,
         )
         yield Table.of("Standard deviations", "feature", features, groups, deviations)
@@ -114,6 +121,7 @@ def _facts(fit: GaussianFit) -> dict[str, Any]:
     return {
         "pooling": fit.options.pooling,
         "shrinkage": fit.shrinkage,
+        "widening": fit.widening,
         "means": fit.means,
         "variances": fit.class_variances(),
         "categories": {

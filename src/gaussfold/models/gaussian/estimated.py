@@ -7,9 +7,12 @@ from typing import Any
 import numpy as np
 
 from gaussfold.core.array.backend import Array, Host, to_host
+from gaussfold.core.density.density import over_rows
 from gaussfold.core.density.gaussian_density import GaussianDensity
 from gaussfold.core.density.gaussians import Gaussians
+from gaussfold.core.density.tails import MemberLaw
 from gaussfold.core.fit.far_rows import refuse_drowning
+from gaussfold.core.fit.member_distances import member_law
 from gaussfold.core.fit.parameters import covariances, draw, variances
 from gaussfold.core.fit.repairs import Repairs
 from gaussfold.core.fit.settings import Settings
@@ -19,8 +22,10 @@ from gaussfold.data.dataset import Dataset
 from gaussfold.data.features import Features
 from gaussfold.data.labels import refuse_measurements
 from gaussfold.data.omissions import refuse_empty
+from gaussfold.data.weights import effective_size
 from gaussfold.fitted.census import Census
 from gaussfold.fitted.description import Description
+from gaussfold.fitted.model import Measure
 from gaussfold.fitted.record import Record, SavedRecord
 from gaussfold.messages import Notice
 from gaussfold.models.gaussian.categories import WithCategories, unseen_levels
@@ -42,13 +47,15 @@ class EstimatedGaussians(GaussianFit):
     def __post_init__(self) -> None:
         found, moments = self.statistics, self.statistics.moments
         rows, weight = to_host(moments.rows), to_host(moments.weight)
-        self.census = Census(found.schema, found.classes, rows, weight, found.omissions)
+        self.census = Census(
+            found.schema, found.classes, rows, weight, found.omissions, found.profile
+        )
         self.means = moments.mean[:, : len(found.schema.numeric)]
         self.categories = found.categories
 
     @cached_property
     def settings(self) -> Settings:
-        return self.options.settings(self.census.schema, self.census.classes, self.in_fold)
+        return self.options.settings(self.census, self.in_fold)
 
     @cached_property
     def solution(self) -> Solution:
@@ -71,6 +78,10 @@ class EstimatedGaussians(GaussianFit):
     @cached_property
     def shrinkage(self) -> float:
         return float(to_host(self.solution.shrinkage)[0])
+
+    @cached_property
+    def widening(self) -> float:
+        return float(to_host(self.solution.widening)[0])
 
     @property
     def repairs(self) -> Repairs:
@@ -101,6 +112,20 @@ class EstimatedGaussians(GaussianFit):
             super().density(features),
             lambda index: sum(level_scores(t, at[index], laplace, scale) for t, at in columns),
         )
+
+    @cached_property
+    def _law(self) -> MemberLaw:
+        census = self.census
+        effective = effective_size(census.weight, census.profile.squares)
+        sizes = effective if self.settings.relative else to_host(self.solution.counts.size)
+        return member_law(self.solution, sizes)
+
+    def measure(self, features: Features, what: Measure) -> Array:
+        if what != "typicality":
+            return super().measure(features, what)
+        # A member lies around its class's own mean, wherever a reduced rank has moved that.
+        density = GaussianDensity(self.full_rank.beside(features.numbers), self.names, self._law)
+        return over_rows(density.typicality, density, features.numbers)
 
     def notices_on(self, features: Features) -> list[Notice]:
         return list(unseen_levels(self.categories, features))

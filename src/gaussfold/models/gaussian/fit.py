@@ -40,6 +40,11 @@ class GaussianFit(FittedModel):
     @abstractmethod
     def shrinkage(self) -> float: ...
 
+    @property
+    def widening(self) -> float:
+        """The factor that the covariances hold, beyond the spread of the rows."""
+        return 1.0
+
     @abstractmethod
     def variances(self) -> Array:
         """(G, p)."""
@@ -104,6 +109,10 @@ class GaussianFit(FittedModel):
         xp = namespace(self.means)
         return xp.asarray(xp.broadcast_to(self.variances(), self.means.shape), copy=True)
 
+    def deviations(self) -> Host:
+        """(G, p): the rows' own, without any widening."""
+        return np.sqrt(to_host(self.variances()) / self.widening)
+
     def by_separation(self) -> list[int]:
         """The numeric features, with those first whose class means are most deviations apart."""
         priors = np.exp(to_host(self.log_prior))
@@ -143,7 +152,9 @@ class GaussianFit(FittedModel):
 
     @cached_property
     def axes(self) -> CanonicalAxes:
-        return canonical_axes(self.full_rank)
+        """In units of the rows' own spread, whatever the widening."""
+        axes = canonical_axes(self.full_rank)
+        return CanonicalAxes(axes.directions * self.widening**0.5, axes.variance * self.widening)
 
     def scalings(self) -> Array:
         """(p, axes)."""

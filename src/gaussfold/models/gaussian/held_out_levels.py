@@ -4,6 +4,7 @@ import numpy as np
 
 from gaussfold.core.array.backend import Array, Host, place, put, take
 from gaussfold.core.crossval.k_fold import Fold
+from gaussfold.core.fit.count_rules import weight_scale
 from gaussfold.core.moments.categories import (
     count_levels,
     left_out_level_scores,
@@ -11,7 +12,7 @@ from gaussfold.core.moments.categories import (
     level_scores,
 )
 from gaussfold.data.dataset import Dataset
-from gaussfold.models.gaussian.fit import GaussianFit
+from gaussfold.models.gaussian.estimated import EstimatedGaussians
 
 
 def _weights(data: Dataset, rows: Host) -> Host:
@@ -22,20 +23,22 @@ def _add(out: Array, rows: Host, values: Host) -> None:
     put(out, rows, take(out, rows) + place(values, out))
 
 
-def add_left_out_levels(fitted: GaussianFit, data: Dataset, out: Array) -> None:
+def add_left_out_levels(fitted: EstimatedGaussians, data: Dataset, out: Array) -> None:
     """Add the categorical columns' leave-one-out scores for rows that `fitted` was trained on."""
     if not fitted.categories:
         return
     rows, census = np.flatnonzero(data.sample.codes >= 0), fitted.census
     codes, weights = data.sample.codes[rows], _weights(data, rows)
-    scale = np.maximum((census.n_rows - 1) / (census.weight.sum() - weights), 1)
+    scale = weight_scale(census.n_rows - 1, census.weight.sum() - weights, fitted.settings.relative)
     for column, counts in zip(data.features.categories, fitted.categories, strict=True):
         levels = column.among(counts.levels)[rows]
         laplace = fitted.options.laplace
         _add(out, rows, left_out_level_scores(counts.table, levels, codes, weights, laplace, scale))
 
 
-def add_fold_levels(fitted: GaussianFit, data: Dataset, folds: list[Fold], out: Array) -> None:
+def add_fold_levels(
+    fitted: EstimatedGaussians, data: Dataset, folds: list[Fold], out: Array
+) -> None:
     """Add the categorical columns' scores of each fold's test rows."""
     codes, K = data.sample.codes, data.sample.n_classes
     for column, counts in zip(data.features.categories, fitted.categories, strict=True):
@@ -47,7 +50,7 @@ def add_fold_levels(fitted: GaussianFit, data: Dataset, folds: list[Fold], out: 
             n_train = float(np.count_nonzero(codes[rows] >= 0))
             if fold.train is None:
                 table, n_train = less(counts.table, table), fitted.census.n_rows - n_train
-            scale = max(n_train / table.sum(), 1.0)
+            scale = weight_scale(n_train, table.sum(), fitted.settings.relative)
             _add(
                 out,
                 fold.test,

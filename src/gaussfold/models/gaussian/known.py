@@ -17,6 +17,7 @@ from gaussfold.core.moments.scatter import Scatter
 from gaussfold.data.features import Schema
 from gaussfold.data.labels import encode
 from gaussfold.data.omissions import Omissions
+from gaussfold.data.weights import WeightProfile
 from gaussfold.fitted.census import Census
 from gaussfold.fitted.description import Description
 from gaussfold.fitted.options import Priors, prior_vector
@@ -177,5 +178,12 @@ def given_gaussians(
     shares = np.maximum(share[order], 1e-9)
     values = matrices[order].diagonal(0, 1, 2) if form.diagonal else matrices[order]
     given = form.array_type(_averaged(values, shares) if form.pooled else values)
-    census = Census(Schema(p, names), labels.classes, np.zeros(K), shares, Omissions.none(0, p))
+    census = Census(
+        Schema(p, names),
+        labels.classes,
+        np.zeros(K),
+        shares,
+        Omissions.none(0, p),
+        WeightProfile(shares),
+    )
     return KnownGaussians(census, replace(options, priors=share[order]), mean[order], given)

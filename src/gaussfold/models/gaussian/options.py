@@ -5,12 +5,11 @@ from numbers import Real
 
 import numpy as np
 
-from gaussfold.core.array.backend import Host
 from gaussfold.core.fit.settings import Settings, Shrinkage
 from gaussfold.core.moments.scatter import Form
 from gaussfold.data.arguments import is_count, is_fraction
 from gaussfold.data.dataset import names_of
-from gaussfold.data.features import Schema
+from gaussfold.fitted.census import Census
 from gaussfold.fitted.options import Options, prior_vector
 from gaussfold.messages import require
 
@@ -22,6 +21,7 @@ class GaussianOptions(Options):
     covariance: str = "unbiased"
     n_components: int | None = None
     laplace: float = 1.0
+    widens: bool = True  # False only for models from version-1 files
 
     def __post_init__(self) -> None:
         fraction = "a number from 0 to 1"
@@ -40,8 +40,14 @@ class GaussianOptions(Options):
     def form(self) -> Form:
         return Form.at(self.pooling, self.shrinkage)
 
-    def settings(self, schema: Schema, classes: Host, lenient: bool = False) -> Settings:
+    def has_few_rows(self, census: Census) -> bool:
+        smallest = census.rows[census.rows > 0].min(initial=np.inf)
+        short = self.pooling < 1 and smallest - 1 < 2 * len(census.schema.numeric)
+        return self.shrinkage in (None, "auto") and bool(short or super().has_few_rows(census))
+
+    def settings(self, census: Census, lenient: bool = False) -> Settings:
         """In the core's terms."""
+        schema, classes = census.schema, census.classes
         shrinkage = float(self.shrinkage) if isinstance(self.shrinkage, Real) else self.shrinkage
         stand_in = schema.n_features > 0 and not len(schema.numeric)  # a column of zeros
         return Settings(
@@ -49,6 +55,8 @@ class GaussianOptions(Options):
             shrinkage=None if stand_in and shrinkage != 1 else shrinkage,
             mle=self.covariance == "mle",
             strict=bool(self.strict) and not stand_in,
+            relative=self.is_relative(census),
+            widens=self.widens,
             rank=self.n_components,
             priors=prior_vector(self.priors, classes),
             lenient=lenient,

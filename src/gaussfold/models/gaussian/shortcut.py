@@ -12,6 +12,7 @@ from gaussfold.core.fit.repairs import Repairs
 from gaussfold.data.dataset import Dataset
 from gaussfold.data.memory import refuse_large_model
 from gaussfold.data.partitions import Partitions, view_of_parts
+from gaussfold.fitted.census import Census
 from gaussfold.messages import require
 from gaussfold.models.gaussian.batches import Judge
 from gaussfold.models.gaussian.estimated import EstimatedGaussians
@@ -79,7 +80,7 @@ class MomentShortcut(Refitting):
 
     def judge(self, data: Dataset, scheme: Scheme, metric: Metric) -> Judge:
         """For many labellings or many tables at once, of numeric features."""
-        settings = self.options.settings(data.features.schema, data.classes, lenient=True)
+        settings = self.options.settings(Census.of(data), lenient=True)
         costs = self.options.cost_matrix(data.classes)
         return Judge(settings, scheme.refit_priors, metric, costs, data.sample.weights)
 

@@ -5,19 +5,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gaussfold.core.array.backend import Host, Index, place
+from gaussfold.core.array.backend import Host, Index, place, to_host
 from gaussfold.core.fit.far_rows import FarRows, find_far_rows
 from gaussfold.core.moments.accumulate import NotFiniteError, accumulate
 from gaussfold.core.moments.categories import count_levels
 from gaussfold.core.moments.combine import merge
 from gaussfold.core.moments.moments import Moments
-from gaussfold.core.moments.scatter import Form
+from gaussfold.core.moments.scatter import Form, spread_out
 from gaussfold.data.dataset import Dataset, Inputs
 from gaussfold.data.features import Schema
 from gaussfold.data.labels import positions_in, refuse_measurements, union
 from gaussfold.data.memory import refuse_large_model
 from gaussfold.data.omissions import Omissions
 from gaussfold.data.partitions import Partitions
+from gaussfold.data.weights import WeightProfile
 from gaussfold.messages import DataError, listing
 from gaussfold.models.gaussian.categories import LevelCounts
 from gaussfold.models.gaussian.options import GaussianOptions
@@ -30,6 +31,7 @@ class Statistics:
     moments: Moments
     categories: tuple[LevelCounts, ...]
     omissions: Omissions
+    profile: WeightProfile
     far: FarRows | None = None
 
     def with_moments(self, change: Callable[[Moments], Moments]) -> "Statistics":
@@ -43,21 +45,26 @@ class Statistics:
         positions, K = positions_in(classes, self.classes), len(classes)
         categories = tuple(c.widened(positions, K, c.levels) for c in self.categories)
         widened = self.with_moments(lambda moments: moments.among_classes(positions, K))
-        return replace(widened, classes=classes, categories=categories)
+        profile = replace(self.profile, squares=spread_out(self.profile.squares, positions, K, -1))
+        return replace(widened, classes=classes, categories=categories, profile=profile)
 
 
 def statistics_with(data: Dataset, moments: Moments, rows: Index = slice(None)) -> Statistics:
     """Complete the moments of `rows` into their statistics."""
     sample, categories = data.sample, []
+    weights = None if sample.weights is None else sample.weights[rows]
+    these = (
+        sample if weights is None else replace(sample, codes=sample.codes[rows], weights=weights)
+    )
+    profile = WeightProfile.of(these, to_host(moments.rows))
     for column in data.features.categories:
-        weights = None if sample.weights is None else sample.weights[rows]
         levels = column.classes
         table = count_levels(
             column.codes[rows], len(levels), sample.codes[rows], sample.n_classes, weights
         )
         categories.append(LevelCounts(levels, table))
     return Statistics(
-        data.features.schema, data.classes, moments, tuple(categories), data.omissions
+        data.features.schema, data.classes, moments, tuple(categories), data.omissions, profile
     )
 
 
@@ -99,7 +106,13 @@ def merge_statistics(a: Statistics, b: Statistics) -> Statistics:
     b = b.with_moments(lambda moments: moments.mapped(lambda array: place(array, a.moments.mean)))
     moments = merge(a.moments, b.moments)
     return Statistics(
-        a.schema, classes, moments, tuple(categories), omissions, _far_in_either(a, b)
+        a.schema,
+        classes,
+        moments,
+        tuple(categories),
+        omissions,
+        a.profile + b.profile,
+        _far_in_either(a, b),
     )
 
 

@@ -171,7 +171,8 @@ def _by_folds(
         list(running(tested[::-1], merge_statistics))[::-1],
     )
     trained = [after[1], *map(merge_statistics, before[:-2], after[2:]), before[-2]]
-    options = replace(fitted.options, priors=settings.priors)
+    weighting = "relative" if settings.relative else "counts"
+    options = replace(fitted.options, priors=settings.priors, weighting=weighting)
     models = {
         fold: EstimatedGaussians(
             replace(found, omissions=fitted.statistics.omissions), options, in_fold=True

@@ -62,7 +62,9 @@ class ClosedForm:
         if any_true(solution.moments.rows[..., run.code] < 2):
             return None, run.index, Repairs()
         removal, log_prior, judged, repairs = self._removal(run.code, sample.weights_at(run.index))
-        if any_true(removal.counts.dof <= 0):
+        if any_true(removal.counts.dof <= 0) or any_true(
+            removal.blend.few > 0
+        ):  # widening has none
             return None, run.index, Repairs()
         shrinks = self.settings.shrinks or any_true(removal.blend.auto_share > 0)
         reduced = reduces_rank(solution.full_rank, self.settings.rank)

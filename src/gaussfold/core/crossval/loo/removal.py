@@ -34,7 +34,7 @@ class Removal:
         moments, diagnosis = solution.moments, solution.diagnosis
         member = place(1.0 * (np.arange(moments.weight.shape[-1]) == code), weight)
         left = moments.weight[..., None, :] - weight[:, None] * member
-        counts = count(moments.rows[..., None, :] - member, left)
+        counts = count(moments.rows[..., None, :] - member, left, settings.relative)
         facts = (number_of(diagnosis.kept), diagnosis.deficient, diagnosis.entangled)
         p, deficient, entangled = (fact[..., None, :] for fact in facts)
         stretch = moments.weight[..., code, None] / left[..., code]

@@ -187,6 +187,11 @@ class ShrunkDowndate:
                 log_det = log_det - xp.log1p(series.rank_one * q)
             deviance += log_det[..., None, :]
         remainder = xp.minimum(remainder, series.remainder)
+        if not shared and mix.shape[-1] > 1:  # the series knows only the first row's mixture
+            spread = self.solution.moments.spread[..., k, :, None] * own[..., None, :]
+            spread = spread + diagonal(self.within)[..., None] * pooled[..., None, :]
+            lost_share = lost * xp.max(rows.d**2 * reciprocal(spread, spread > 0), axis=-2)
+            remainder = xp.minimum(remainder, 1 - lost_share)
 
         # Unequal weights give each fold its own mixture of scatters, which no one spectrum serves.
         inexact = rows_where(~series.exact | (xp.abs(mix - mix[..., :1]) > 1e-15))
