@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import PLAIN, ROOT, blobs, codes, read, split
 
 import gaussfold as gf
-from gaussfold.validation import running_sums
+from gaussfold.validation import ranks
 
 da = pytest.importorskip("dask.array")
 dd = pytest.importorskip("dask.dataframe")
@@ -89,7 +89,7 @@ def test_wide_data_in_parts():
 
 
 def test_a_binned_auc_is_within_its_stated_bound(monkeypatch):
-    monkeypatch.setattr(running_sums, "_BINS", 2000)
+    monkeypatch.setattr(ranks, "_BINS", 2000)
     X, y = blobs(20_000, K=2, signal=0.3)
     ours, other = (
         gf.cross_validate(gf.LDA(), da.from_array(X, (rows, -1)), y) for rows in (3000, 7000)

@@ -58,7 +58,7 @@ def assert_same(streamed, lazy, held):
         assert ours.pop("auc_error") == 0
         assert ours.keys() == expected.keys()
         for key, value in expected.items():
-            if key in ("method", "notices", "positive"):
+            if key in ("method", "auc_method", "notices", "positive"):
                 assert ours[key] == value
             else:
                 assert_allclose(np.array(ours[key], float), np.array(value, float), rtol=1e-9)
@@ -92,3 +92,21 @@ def test_everything_in_the_result_agrees(table, roles, cv):
         )
     assert_same(streamed, lazy, held)
     assert {"missing", "constant", *["threshold"] * two} <= {n.code for n in held.notices}
+
+
+@pytest.mark.parametrize("cv", ["loo", 5])
+@pytest.mark.parametrize(("n", "copies"), [(24, 1), (40, 3)])
+def test_pairs_and_copies_agree(tmp_path, monkeypatch, n, copies, cv):
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 300)
+    X, y = blobs(n, 3, 2, signal=0.5)
+    frame = pl.DataFrame({"y": y, **dict(zip(FEATURES, X.T, strict=True))})
+    frame = pl.concat([frame] * copies)
+    frame.write_csv(path := tmp_path / "table.csv")
+    frame = frame.to_pandas()
+    lazy, held = (
+        gf.cross_validate(gf.LDA(), one[FEATURES], one["y"], cv)
+        for one in (dd.from_pandas(frame, npartitions=3), frame)
+    )
+    assert_same(validate(gf.LDA(), batches(path, Roles()), Scheme(cv), None), lazy, held)
+    assert ("copies" in {notice.code for notice in held.notices}) == (copies > 1)
+    assert ("leave-pair-out" in held.auc_method) == (copies == 1 and cv == "loo")

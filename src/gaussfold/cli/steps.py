@@ -37,6 +37,7 @@ def validated(
         return scored(fitted(model, source), source, positive, TRAINING_ROWS)
     with source.table() as table:
         result = validate(model, table, Scheme(cv, seed, flags.refit_priors), positive)
+        _ = result.ranks  # now, as they may take a pass over the table
     warn(result.notices)
     return result
 

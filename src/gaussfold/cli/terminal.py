@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from gaussfold.cli.wording import worded
+from gaussfold.cli.wording import in_flags, worded
 from gaussfold.messages import GaussfoldWarning, Notice, Passage, printable
 from gaussfold.messages.display import as_text, paragraph
 
@@ -33,10 +33,11 @@ def show(outcome: Outcome, warned: Sequence[Warning | str] = ()) -> None:
     if outcome.record is not None:
         print(json.dumps(_plain(outcome.record | {"notices": notices}), allow_nan=False))
     else:
+        body = [passage for passage in outcome.body if passage not in outcome.notices]
         blocks = [
             "\n".join(map(paragraph, outcome.heading)),
             "\n".join(paragraph(f"Notice: {message}") for message in notices),
-            as_text([passage for passage in outcome.body if passage not in outcome.notices]),
+            as_text([in_flags(one) if isinstance(one, str) else one for one in body]),
         ]
         if text := "\n\n".join(filter(None, blocks)):
             print(text, file=sys.stderr if outcome.aside else sys.stdout)

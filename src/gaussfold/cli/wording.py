@@ -18,6 +18,7 @@ _PHRASES = {
     "loo": "--cv loo",
     "median": "use --split, as in --split median",
     "nan": "missing",
+    "new_rows": "--cv loo or --test",
     "no_shrinkage": "use --shrinkage 0",
     "not_strict": "Leave out --strict",
     "plane": "Name two in the formula, or use --kind pairs or canonical",

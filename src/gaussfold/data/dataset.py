@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,11 @@ from gaussfold.core.array.backend import Host, take_rows
 from gaussfold.core.density.gaussian_density import infinite_value
 from gaussfold.core.moments.sample import Sample, find_gaps
 from gaussfold.core.names import Names
+from gaussfold.data.copies import copies_notice, find_copies
 from gaussfold.data.features import Features, Schema, features_like, first_features
 from gaussfold.data.labels import Labels, as_vector, encode, refuse_measurements
 from gaussfold.data.omissions import Omissions, omission_notices, refuse_empty
-from gaussfold.messages import DataError, mention
+from gaussfold.messages import DataError, Notice, mention
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,25 @@ class Dataset:
     groups: Labels | None = None
     given: Any = None  # X as it came, for splitters and for other libraries' models
     is_screened: bool = False
+    compared: Features | None = None  # what shows which rows are copies, if `features` do not
+    is_part: bool = False  # of a larger table, whose copies it cannot judge
+
+    @cached_property
+    def copies(self) -> Labels | None:
+        """Each row's group of equal rows, if no groups are given and chance cannot explain them."""
+        features, usable = self.compared or self.features, self.sample.codes >= 0
+        return None if self.groups or self.is_part else find_copies(features, usable)
+
+    @property
+    def units(self) -> Labels | None:
+        """The rows that belong together, in folds, shuffles, intervals and tests."""
+        return self.groups or self.copies
+
+    def copy_notices(self, kept_together: bool = True) -> list[Notice]:
+        if self.copies is None:
+            return []
+        used = self.copies.codes[self.sample.codes >= 0]
+        return [copies_notice(len(used), len(np.unique(used)), kept_together)]
 
     @property
     def classes(self) -> Host:

@@ -3,7 +3,9 @@
 import math
 import sys
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import count
 from typing import Any
 
@@ -181,3 +183,8 @@ def refuse_measurements(classes: Host, n_rows: float = math.inf, name: str | Non
         cause = f" has {amount} different values, so it does not hold classes; name another column"
         split = mention.option("split", "set split, for example to 'median'", "median")
         raise DataError("The " + label + cause + ", or " + split + ".")
+
+
+def joined_labels(parts: Sequence[Labels]) -> Labels:
+    classes = reduce(union, (part.classes for part in parts))
+    return Labels(classes, np.concatenate([part.among(classes) for part in parts]))

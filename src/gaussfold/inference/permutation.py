@@ -1,6 +1,6 @@
 """`permutation_test`: how often shuffled labels cross-validate as well as the real ones."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -100,7 +100,7 @@ def permutation_test(
     """Test whether the cross-validated score beats chance.
 
     Each null score is `cross_validate` on shuffled labels, tuning and selection included. With
-    `groups`, labels are shuffled within groups, or between whole groups if each has one label.
+    `groups`, those that have one label swap it, and the others are shuffled within.
 
     Returns
     -------
@@ -120,8 +120,9 @@ def permutation_test(
     observed = Evaluation(engine.cross_validate(data, scheme))
     warn(observed.notices)
     shuffles = Shuffles.of(data, scheme.random_state)
+    scheme = replace(scheme, ranks=scoring == "auc")
     # Groups are dealt to folds by their counts of each class, which shuffles within them keep.
-    dealt_alike = scheme.is_built_in and data.groups is not None and not shuffles.whole_groups
+    dealt_alike = scheme.is_built_in and data.units is not None and not shuffles.swaps_groups
     score, step, thread_safe = engine.relabelling(
         data, scheme, metric, scheme.ignores_labels or dealt_alike
     )

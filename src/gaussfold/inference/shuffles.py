@@ -11,7 +11,7 @@ from gaussfold.data.dataset import Dataset
 
 @dataclass(frozen=True)
 class Shuffles:
-    """Labels move among usable rows: within groups, or as whole groups if each has one label."""
+    """Labels move among usable rows. Groups with one label swap it; others shuffle within."""
 
     codes: Host  # -1 stays where it is
     groups: Host | None
@@ -20,38 +20,52 @@ class Shuffles:
 
     @classmethod
     def of(cls, data: Dataset, seed: int) -> "Shuffles":
-        return cls(data.sample.codes, data.groups.codes if data.groups else None, seed)
+        return cls(
+            data.sample.codes, data.units.codes.astype(np.intp) if data.units else None, seed
+        )
 
     @cached_property
     def _rows(self) -> Host:
         return np.flatnonzero(self.codes >= 0)
 
     @cached_property
-    def _group_labels(self) -> tuple[Host, Host] | None:
-        """Each group's one label and each usable row's group, if no group has two labels."""
+    def _in_pure_group(self) -> Host:
+        """For each usable row, whether its group has only one label."""
         if self.groups is None:
-            return None
-        codes = self.codes[self._rows]
-        _, first, which = np.unique(self.groups[self._rows], return_index=True, return_inverse=True)
-        return (codes[first], which) if (codes[first][which] == codes).all() else None
+            return np.zeros(len(self._rows), bool)
+        codes, groups = self.codes[self._rows], self.groups[self._rows]
+        one = np.zeros(groups.max() + 1, codes.dtype)
+        one[groups] = codes
+        pure: Host = np.bincount(groups, one[groups] != codes)[groups] == 0
+        return pure
 
     @property
-    def whole_groups(self) -> bool:
-        return self._group_labels is not None
+    def swaps_groups(self) -> bool:
+        return bool(self._in_pure_group.any())
 
     @property
     def description(self) -> str:
-        if self.whole_groups:
-            return "between whole groups"
+        if self.swaps_groups:
+            mixed = " that have one label, and within the others" * (not self._in_pure_group.all())
+            return f"between whole groups{mixed}"
         within = [
             name for name, by in (("groups", self.groups), ("folds", self.strata)) if by is not None
         ]
         return f"within {' and '.join(within)}" if within else "over all rows"
 
     @cached_property
-    def _cells(self) -> Host | None:
+    def _items(self) -> tuple[Host, Host | None, Host | None]:
+        """The labels that move, the cell that each stays in, and which of them each row takes."""
+        codes, pure = self.codes[self._rows], self._in_pure_group
         keys = [by[self._rows] for by in (self.groups, self.strata) if by is not None]
-        return np.unique(np.stack(keys), axis=1, return_inverse=True)[1].ravel() if keys else None
+        if not keys:
+            return codes, None, None
+        cells = np.unique(np.stack(keys) * ~pure - pure, axis=1, return_inverse=True)[1].ravel()
+        # A group with one label is one item; any other row is an item by itself.
+        names = np.where(pure, keys[0], keys[0].max() + 1 + np.arange(len(codes)))
+        _, first, which = np.unique(names, return_index=True, return_inverse=True)
+        places = np.argsort(np.argsort(cells[first], kind="stable"))
+        return codes[first], cells[first], places[which]
 
     @property
     def stream_length(self) -> int:
@@ -59,8 +73,7 @@ class Shuffles:
         return int(np.clip(2**14 // len(self.codes), 1, 64))
 
     def _stream(self, number: int) -> Host:
-        labels, which = self._group_labels or (self.codes[self._rows], None)
-        cells = self._cells if which is None else None
+        labels, cells, places = self._items
         # Sorting random keys that carry the label is several times as fast as shuffling. A cell's
         # number in the top bits keeps its labels within it.
         low, top = (
@@ -75,11 +88,10 @@ class Shuffles:
             keys |= cells.astype(np.uint64) << np.uint64(64 - top)
         keys.sort(axis=1)
         shuffled: Host = (keys & np.uint64(2**low - 1)).astype(self.codes.dtype)
-        if which is None and cells is None and len(labels) == len(self.codes):
+        if places is None and len(labels) == len(self.codes):
             return shuffled
         out = np.tile(self.codes, (self.stream_length, 1))
-        rows = self._rows if cells is None else self._rows[np.argsort(cells, kind="stable")]
-        out[:, rows] = shuffled if which is None else shuffled[:, which]
+        out[:, self._rows] = shuffled if places is None else shuffled[:, places]
         return out
 
     def __getitem__(self, numbers: slice) -> Host:

@@ -129,7 +129,11 @@ class RDACV(SharedArguments, GaussianClassifier):
         estimate(data, replace(options, pooling=1.0, shrinkage=1.0), in_fold).validate()
         grid = _axis(self.poolings, "poolings"), _axis(self.shrinkages, "shrinkages")
         rows = data.compacted()
-        scheme = Scheme(self._splits(len(rows.sample.codes)), self.random_state)
+        scheme = Scheme(
+            self._splits(len(rows.units.classes if rows.units else rows.sample.codes)),
+            self.random_state,
+            ranks=metric.ranks,
+        )
         surface = Surface(*grid, _grid_scores(rows, options, scheme, metric, *grid), self.scoring)
         i, j = surface.best
         chosen = replace(options, pooling=float(grid[0][i]), shrinkage=float(grid[1][j]))
@@ -147,8 +151,8 @@ class RDACV(SharedArguments, GaussianClassifier):
         surface = Surface(poolings, shrinkages, scores, given["scoring"])
         return self._tuned(EstimatedGaussians.restored(saved), surface)
 
-    def _splits(self, n_rows: float) -> Any:
-        return "loo" if is_count(self.cv) and cast(int, self.cv) >= n_rows else self.cv
+    def _splits(self, n_units: float) -> Any:
+        return "loo" if is_count(self.cv) and cast(int, self.cv) >= n_units else self.cv
 
     def _tuned(self, fit: FittedModel, surface: Surface) -> TunedFit:
         cv = self._splits(fit.census.n_rows)

@@ -148,7 +148,8 @@ def decode(
     )
     scheme = Scheme(cv, seed_of(random_state), refit_priors)
     inputs = Inputs(range(n), y, sample_weight, groups)
-    mapper = Mapper(model, inputs, dropped, p, scheme, scoring, n_permutations)
+    some_times = namespace(X).reshape(X[:, :, :: T // 4 + 1], (n, -1))
+    mapper = Mapper(model, inputs, some_times, dropped, p, scheme, scoring, n_permutations)
     if dropped.any():
         X = namespace(X).where(namespace(X).isnan(X) & place(dropped[:, None, None], X), 0.0, X)
     step = min(mapper.members_per_batch(X, p, T if generalize else 1), -(-T // thread_count(X)))

@@ -24,6 +24,7 @@ from gaussfold.core.fit.repairs import Repairs, absence_notices, joined, notices
 from gaussfold.core.moments.sample import Sample
 from gaussfold.data.arguments import is_count
 from gaussfold.data.dataset import Inputs
+from gaussfold.data.features import Features, Schema
 from gaussfold.inference.shuffles import Shuffles
 from gaussfold.messages import DataError, Notice, counted, require, warn
 from gaussfold.messages.progress import Progress
@@ -49,21 +50,27 @@ class Mapper:
         self,
         model: object,
         inputs: Inputs,
+        compared: Array,
         dropped: Host,
         width: int,
         scheme: Scheme,
         scoring: str,
         n_permutations: int,
     ) -> None:
-        """`dropped` marks the rows that no member can use; none has over `width` features."""
+        """`compared` (n, any) shows which rows are copies, and `dropped` which no member can use.
+
+        No member has over `width` features.
+        """
         shortcut = (learner := own_model(model)) and learner.shortcut()
         require(isinstance(shortcut, MomentShortcut), "model", "LDA, QDA, NaiveBayes or RDA", model)
         require(is_count(n_permutations, 0), "n_permutations", "a whole number", n_permutations)
         options = (shortcut := cast(MomentShortcut, shortcut)).options
         require(not options.categorical, "categorical", "left out in a map", options.categorical)
-        self.data = data = replace(inputs.without_features(width=width), given=None).without(
-            dropped
-        )
+        self.data = data = replace(
+            inputs.without_features(width=width),
+            given=None,
+            compared=Features(Schema(compared.shape[1]), compared),
+        ).without(dropped)
         self.codes, n, self.notices = data.sample.codes, len(dropped), []
         if n_unused := np.count_nonzero(dropped | (data.labels.codes < 0)):
             message = f"{n_unused:,} of {n:,} rows lack a label or a value: left out"
@@ -74,14 +81,16 @@ class Mapper:
             self.notices.append(Notice("missing", f"{message} of the whole map."))
         if np.count_nonzero(data.sample.class_sums()) < 2:
             raise DataError("There is only one class among the usable rows. Check y.")
-        self.scheme, self.plan = scheme, scheme.plan(data)
+        self.notices += data.copy_notices(scheme.is_built_in)
+        self.scheme = scheme = replace(scheme, ranks=scoring == "auc")
+        self.plan = scheme.plan(data)
         self.judge = shortcut.judge(data, scheme, metric_named(scoring))
         self.scoring, self.n_permutations = scoring, n_permutations
 
         # Stratified folds stay as they are if labels move only within them. That is as valid as
         # drawing new folds for each shuffle, and lets all shuffles share each fold's total scatter.
         shuffles, self.keeps_folds = Shuffles.of(data, scheme.random_state), scheme.ignores_labels
-        if not (self.keeps_folds or shuffles.whole_groups) and self.plan.numbers is not None:
+        if not (self.keeps_folds or shuffles.swaps_groups) and self.plan.numbers is not None:
             shuffles, self.keeps_folds = replace(shuffles, strata=self.plan.numbers), True
         self.shuffles = shuffles
         self.permuted = shuffles[0:n_permutations] if n_permutations else np.empty((0, n), np.int8)

@@ -74,6 +74,7 @@ def searchlight(
     mapper = Mapper(
         model,
         inputs,
+        X,
         dropped,
         int(np.diff(graph.indptr).max(initial=0)),
         scheme,

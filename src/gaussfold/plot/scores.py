@@ -30,7 +30,7 @@ from gaussfold.plot.marks import bin_edges
 from gaussfold.plot.style import GREY, INK, colour, dash
 from gaussfold.plot.text import class_name, distinct, written
 from gaussfold.validation.evaluation import Evaluation
-from gaussfold.validation.ranking import ratio
+from gaussfold.validation.ranks import ratio
 
 _MOST_WRITTEN_CELLS, _MOST_TICKS = 15, 30  # along a side
 _CURVE_STEP = 1e-3

@@ -64,7 +64,7 @@ def write_report(
     notices : iterable of Notice or str
         Any besides the result's own, such as those from reading a file.
     wording : callable
-        Applied to each notice's message.
+        Applied to each notice and paragraph.
 
     Examples
     --------
@@ -97,7 +97,7 @@ def write_report(
         ]
     paragraph, references = methods(result, extras, held_out)
     page = _template().render(
-        worded=lambda text: wording(text.message) if isinstance(text, Notice) else text,
+        worded=lambda text: wording(text.message if isinstance(text, Notice) else text),
         title=title or sections.default_title(result),
         lead=sections.lead(result, held_out),
         sections=[section for section in found + closing if section.parts],

@@ -20,10 +20,11 @@ from gaussfold.fitted.options import Options
 from gaussfold.messages import DataError, Notice
 from gaussfold.registry import is_registered
 from gaussfold.validation.evaluation import Findings
+from gaussfold.validation.folds import Plan
+from gaussfold.validation.held_out import held_out_predictions
 from gaussfold.validation.metrics import Metric
-from gaussfold.validation.predictions import Predictions
-from gaussfold.validation.rounds import HeldOut, in_rounds, tested_only
-from gaussfold.validation.splits import Plan, Scheme
+from gaussfold.validation.rounds import HeldOut, in_rounds
+from gaussfold.validation.splits import Scheme
 
 IN_FOLDS = " in some training folds"
 
@@ -108,10 +109,12 @@ class Refitting(Engine):
 
     def cross_validate(self, data: Dataset, scheme: Scheme) -> Findings:
         data = data.complete(self.options.strict)
-        plan, n = scheme.plan(data), len(data.sample.codes)
-        whole = self.model.learn(data, self.options)
+        plan, whole = scheme.plan(data), self.model.learn(data, self.options)
         whole.validate()
-        options = fold_options(self.options, Census.of(data), scheme)
+        return self.findings(whole, self.held_out(whole, data, plan, scheme), data, plan, scheme)
+
+    def held_out(self, whole: Any, data: Dataset, plan: Plan, scheme: Scheme) -> HeldOut:
+        options, n = fold_options(self.options, Census.of(data), scheme), len(data.sample.codes)
 
         def refit(fold: Fold, out: Array) -> Repairs:
             training = data.without(np.delete(np.arange(n), fold.training_rows(n)))
@@ -119,8 +122,7 @@ class Refitting(Engine):
             fitted.scores(data.features, out=out, rows=fold.test)
             return fitted.repairs
 
-        held = in_rounds(data.sample, plan, lambda folds, out: joined(refit(f, out) for f in folds))
-        return self.findings(whole, held, data, plan, scheme)
+        return in_rounds(data.sample, plan, lambda folds, out: joined(refit(f, out) for f in folds))
 
     def findings(
         self, whole: FittedModel, held: HeldOut, data: Dataset, plan: Plan, scheme: Scheme
@@ -128,9 +130,12 @@ class Refitting(Engine):
         """Rows that no fold could train on or test are predicted by the model of all rows."""
         if len(spare := np.flatnonzero((data.sample.codes < 0) & (held.times == 0))):
             whole.scores(data.features, out=held.scores, rows=spare)
-        sums, uneven = tested_only(Predictions.of(held.scores, data, whole.costs), held.times)
+        again = partial(self.held_out, whole, scheme=scheme)
+        sums, notices = held_out_predictions(
+            held, data, plan, scheme, again, whole.census, whole.costs
+        )
         notices, model = (
-            fold_notices(whole, held.repairs) + uneven,
+            fold_notices(whole, held.repairs) + notices,
             partial(self.model.holding, whole),
         )
         procedure = scheme.procedure(plan.name, self.options)

@@ -1,5 +1,6 @@
 """The one result of cross-validation or of a test set, whatever engine made the predictions."""
 
+import copy
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,18 +14,19 @@ from gaussfold.data.arguments import Floats, is_fraction
 from gaussfold.data.labels import Labels
 from gaussfold.fitted.description import threshold_in_words
 from gaussfold.fitted.options import Options
-from gaussfold.messages import Notice, Passage, Summarised, Table, counted
+from gaussfold.messages import Notice, Passage, Summarised, Table, counted, mention
 from gaussfold.validation.predictions import Predictions, TableSums
-from gaussfold.validation.ranking import ratio
-from gaussfold.validation.running_sums import RunningSums
+from gaussfold.validation.ranks import ratio
 from gaussfold.validation.scores import BOUNDED, Procedure, Scores
 
 PerRow: TypeAlias = Callable[[Callable[[Predictions], Any], Any], Any]
 """Given a view of a part's predictions and an example of what it gives: that of all parts."""
 _PER_CLASS = ("sensitivity", "specificity", "ppv", "npv", "auc")
 _OPTIMISTIC = (
-    "These scores are optimistic, because the model has seen rows that it is scored on; they get "
-    "no intervals. Use --cv loo or --test for scores that hold on new rows."
+    " These scores are optimistic, because the model has seen rows that it is scored on; they get "
+    "no intervals. Use "
+    + mention.option("cv", "cross_validate or other rows", "new_rows")
+    + " for scores that hold on new rows."
 )
 
 
@@ -62,13 +64,30 @@ class Evaluation(Scores, Summarised):
     """
 
     def __init__(self, found: Findings, positive: Hashable = None) -> None:
-        super().__init__(found.sums, found.classes, found.procedure, positive)
-        self.notices = found.notices + _threshold_notices(found, positive)
+        counts = found.options is not None and found.options.weighting == "counts"
+        super().__init__(found.sums, found.classes, found.procedure, positive, counts)
+        self.notices = found.notices + _threshold_notices(found, positive) + self._tie_notices()
         self.folds, self.per_row, self._model = found.folds, found.per_row, found.model
         self.predictions = found.sums if isinstance(found.sums, Predictions) else None
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"model": self.model, "_model": None}
+        """What is deferred is computed first, as it may hold on to the rows."""
+        sums = copy.copy(self.sums)
+        vars(sums)["held_out_ranks"] = None
+        done = {"model": self.model, "_model": None, "ranks": self.ranks, "sums": sums}
+        return vars(self) | done | {"predictions": self.predictions and sums}
+
+    def _tie_notices(self) -> list[Notice]:
+        if not (ties := self.unstable_ties):
+            return []
+        total = self.confusion.sum()
+        message = (
+            f"For {(ties.won + ties.lost).sum() / total:.0%} of the rows the classes all but tie, "
+            "and leaving a row out tips the balance against its own class. So the accuracy of "
+            f"{self.accuracy:.1%} is too low: a fair choice in those ties would give "
+            f"{self.accuracy + ties.shortfall.sum() / total:.1%}. The intervals allow for that."
+        )
+        return [Notice("unstable", message)]
 
     @cached_property
     def model(self) -> Any:
@@ -117,8 +136,12 @@ class Evaluation(Scores, Summarised):
     @property
     def auc_error(self) -> float:
         """A bound on the error of every AUC: 0 unless a table in parts had its scores binned."""
-        rankings = self.sums.rankings if isinstance(self.sums, RunningSums) else ()
-        return float(np.nanmax([0.0, *(ranking.error for ranking in rankings)]))
+        return self.ranks.error
+
+    @property
+    def auc_method(self) -> str:
+        """Which pairs of rows the AUC and the ROC curve compare."""
+        return self.ranks.method or "all pairs of rows"
 
     def to_dict(self) -> dict[str, Any]:
         """The scores as plain values that JSON can hold; None for one that is undefined."""
@@ -134,6 +157,7 @@ class Evaluation(Scores, Summarised):
             "positive": self.positive,
             "confusion": self.confusion.tolist(),
             **{name: plain(getattr(self, name)) for name in (*overall, *_PER_CLASS)},
+            "auc_method": self.auc_method,
             "notices": [str(notice) for notice in self.notices],
         } | ({} if self.predictions else {"auc_error": self.auc_error})
 
@@ -196,14 +220,26 @@ class Evaluation(Scores, Summarised):
 
     def remarks(self) -> list[str]:
         """On how the scores were made."""
-        error = self.auc_error
+        sums, error = self.sums, self.auc_error
+        compares = (
+            f"The AUC compares two rows only under a model that saw neither: {self.auc_method}."
+        )
         bound = f"The AUC comes from binned scores, and is within {error:.1e} of the exact one."
-        return [bound] * (error > 0)
+        remarks = [compares] * self.cross_validated + [bound] * (error > 0)
+        if sums.is_weighted and self.procedure.held_out and not self.weights_are_counts:
+            size = self.confusion.sum() ** 2 / sums.squares.sum()
+            remarks.append(
+                f"The intervals take the weighted rows to be worth {size:,.0f} of equal weight. "
+                "If the weights are numbers of separate cases, set "
+                + mention.option("weighting")
+                + " to 'counts'."
+            )
+        return remarks
 
     def passages(self) -> list[Passage]:
         held_out = self.procedure.held_out
         heading = f"{self.method[0].upper()}{self.method[1:]}: {counted(self.n, 'row')} scored."
-        heading += "" if held_out else f" {_OPTIMISTIC}"
+        heading += "" if held_out else _OPTIMISTIC
         tables = [self.confusion_table(), *self.score_tables(intervals=held_out)]
         return [heading, *self.notices, *tables, self.in_words(), *self.remarks()]
 

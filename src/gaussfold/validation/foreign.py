@@ -1,6 +1,7 @@
 """Other classifiers, pipelines and users' subclasses: refitted through their public methods."""
 
 import warnings
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any
@@ -14,14 +15,16 @@ from gaussfold.core.array.backend import Array, Host, to_host
 from gaussfold.core.crossval.k_fold import Fold
 from gaussfold.core.fit.repairs import Repairs
 from gaussfold.data.dataset import Dataset, Inputs
+from gaussfold.data.features import first_features
 from gaussfold.data.labels import encode, is_instance, positions_in
 from gaussfold.data.omissions import omission_notices
 from gaussfold.fitted.census import Census
 from gaussfold.messages import GaussfoldWarning, Notice, listing, require
 from gaussfold.validation.engine import IN_FOLDS, Engine, Learner, fold_options, own_model
 from gaussfold.validation.evaluation import Findings
-from gaussfold.validation.predictions import Predictions
-from gaussfold.validation.rounds import in_rounds, tested_only
+from gaussfold.validation.folds import Plan
+from gaussfold.validation.held_out import held_out_predictions
+from gaussfold.validation.rounds import HeldOut, in_rounds
 from gaussfold.validation.splits import Scheme
 
 
@@ -84,7 +87,7 @@ class ForeignRefitting(Engine):
         self.notices: dict[str, Notice] = {}  # the first of each kind
 
     def read(self, inputs: Inputs) -> Dataset:
-        data = replace(inputs.without_features(), given=indexable(inputs.X)[0])
+        data = foreign_dataset(inputs)
         if self.options is None:
             n, unlabelled = data.omissions.n_rows, data.omissions.n_unlabelled
             message = (
@@ -140,32 +143,48 @@ class ForeignRefitting(Engine):
         return model
 
     def cross_validate(self, data: Dataset, scheme: Scheme) -> Findings:
-        sample, classes, plan = data.sample, data.classes, scheme.plan(data)
-        decisions = np.full(len(sample.codes), -1)
-        whole = cache(partial(self._fit, data, None, self.options))
-        in_folds = self.options and fold_options(self.options, Census.of(data), scheme)
-
-        def predict(model: Any, rows: Host, out: Array) -> None:
-            X = _rows_of(data.given, rows)
-            out[:, rows], decisions[rows] = foreign_predictions(model, X, classes)
-
-        def score(folds: list[Fold], out: Array) -> Repairs:
-            for fold in folds:
-                predict(self._fit(data, fold, in_folds), fold.test, out)
-            return Repairs()
-
-        held = in_rounds(sample, plan, score)
-        if len(spare := np.flatnonzero((sample.codes < 0) & (held.times == 0))):
-            predict(whole(), spare, held.scores)
-        predictions = Predictions.of(
-            held.scores,
+        plan, codes = scheme.plan(data), data.sample.codes
+        decisions, whole = (
+            np.full(len(codes), -1),
+            cache(partial(self._fit, data, None, self.options)),
+        )
+        held = self._held_out(data, plan, scheme, decisions)
+        if len(spare := np.flatnonzero((codes < 0) & (held.times == 0))):
+            _predict(whole(), data, spare, held.scores, decisions)
+        sums, notices = held_out_predictions(
+            held,
             data,
-            self.options.cost_matrix(classes) if self.options else None,
+            plan,
+            scheme,
+            partial(self._held_out, scheme=scheme, decisions=decisions.copy()),
+            Census.of(data),
+            self.options.cost_matrix(data.classes) if self.options else None,
             given_decisions=decisions if held.times.max() == 1 else None,
             probabilistic=hasattr(self.model, "predict_proba"),
         )
-        sums, uneven = tested_only(predictions, held.times)
-        said = [*self.notices.values(), *uneven]
-        return Findings(
-            sums, classes, scheme.procedure(plan.name), said, whole, self.options, plan.numbers
-        )
+        said, procedure = [*self.notices.values(), *notices], scheme.procedure(plan.name)
+        return Findings(sums, data.classes, procedure, said, whole, self.options, plan.numbers)
+
+    def _held_out(self, data: Dataset, plan: Plan, scheme: Scheme, decisions: Host) -> HeldOut:
+        options = self.options and fold_options(self.options, Census.of(data), scheme)
+
+        def score(folds: list[Fold], out: Array) -> Repairs:
+            for fold in folds:
+                _predict(self._fit(data, fold, options), data, fold.test, out, decisions)
+            return Repairs()
+
+        return in_rounds(data.sample, plan, score)
+
+
+def _predict(model: Any, data: Dataset, rows: Host, scores: Host, decisions: Host) -> None:
+    X = _rows_of(data.given, rows)
+    scores[:, rows], decisions[rows] = foreign_predictions(model, X, data.classes)
+
+
+def foreign_dataset(inputs: Inputs, whole: bool = True) -> Dataset:
+    """Copies are looked for if X is a table that we can read. It might be text or images."""
+    features = None
+    with suppress(ValueError, TypeError):
+        features = first_features(inputs.X, categorical=())
+    data = inputs.without_features(whole, features.schema.n_features if features else 0)
+    return replace(data, given=indexable(inputs.X)[0], compared=features)

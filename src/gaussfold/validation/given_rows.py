@@ -9,15 +9,18 @@ import numpy as np
 
 from gaussfold.core.array.backend import Host, put, to_host, zeros
 from gaussfold.core.density.posterior import decide
-from gaussfold.data.dataset import Dataset, Inputs, read_labels
+from gaussfold.data.copies import copies_notice
+from gaussfold.data.dataset import Dataset, Inputs
 from gaussfold.data.labels import positions_in, union
 from gaussfold.data.omissions import Omissions, omission_notices
+from gaussfold.data.part_reader import PartReader, RowSample
 from gaussfold.data.partitions import Partitions, add_each, view_of_parts
 from gaussfold.fitted.model import FittedModel
 from gaussfold.messages import Notice, listing, require, warn
 from gaussfold.validation.engine import own_model
 from gaussfold.validation.evaluation import Findings
 from gaussfold.validation.predictions import Predictions, TableSums
+from gaussfold.validation.ranks import BinnedRanks
 from gaussfold.validation.running_sums import RunningSums
 from gaussfold.validation.scores import Procedure
 
@@ -38,22 +41,28 @@ def score_rows(model: Any, table: Inputs | Partitions, procedure: Procedure) -> 
     sums: TableSums
     if isinstance(table, Inputs):
         data = replace(table, X=model.features(table.X)).like(schema)
-        classes, omissions = union(known, data.classes), data.omissions
-        sums = _predictions(fitted, data, classes)
+        data = data.among(classes := union(known, data.classes))
+        sums, omissions, copies = _predictions(fitted, data), data.omissions, data.copy_notices()
     else:
-        classes = union(
-            known, table.reduce(lambda part, _: read_labels(part.y, part.X.shape[0]).classes, union)
+
+        def survey(part: Inputs, number: int) -> tuple[Host, RowSample]:
+            data = part.like(schema)
+            return data.classes, RowSample.of(data, number)
+
+        found, sample = table.reduce(survey, lambda a, b: (union(a[0], b[0]), a[1] + b[1]))
+        read = PartReader(
+            schema, classes := union(known, found), not table.grouped and sample.shows_copies()
         )
 
         def count(part: Inputs, _: int) -> tuple[RunningSums, Omissions]:
-            data = part.like(schema)
-            return RunningSums.of(_predictions(fitted, data, classes)), data.omissions
+            rows = _predictions(fitted, data := read(part))
+            return RunningSums.of(rows, BinnedRanks.of(rows.own_ranks(), 1)), data.omissions
 
         sums, omissions = table.reduce(count, add_each)
-        per_row = partial(
-            view_of_parts, table, lambda part, _: _predictions(fitted, part.like(schema), classes)
-        )
-    notices = omission_notices(omissions, schema, fitting=False) + _unknown(known, classes)
+        per_row = partial(view_of_parts, table, lambda part, _: _predictions(fitted, read(part)))
+        tied = np.unique(sums.cells.groups.codes) if read.ties_copies and sums.cells else ()
+        copies = [copies_notice(sums.n, len(tied), True)] * bool(len(tied))
+    notices = omission_notices(omissions, schema, fitting=False) + _unknown(known, classes) + copies
     warn(notices)
     notices = fitted.notices + notices
     return Findings(
@@ -62,23 +71,23 @@ def score_rows(model: Any, table: Inputs | Partitions, procedure: Procedure) -> 
 
 
 def _of_foreign(model: Any, table: Inputs, procedure: Procedure) -> Findings:
-    from gaussfold.validation.foreign import foreign_predictions
+    from gaussfold.validation.foreign import foreign_dataset, foreign_predictions
 
-    data, known = table.without_features(whole=False), np.asarray(model.classes_)
+    data, known = foreign_dataset(table, whole=False), np.asarray(model.classes_)
     classes = union(known, data.classes)
     scores, decisions = foreign_predictions(model, table.X, classes)
     probabilistic = hasattr(model, "predict_proba")
     sums = Predictions.of(
         scores, data.among(classes), None, given_decisions=decisions, probabilistic=probabilistic
     )
-    warn(notices := _unknown(known, classes))
+    warn(notices := _unknown(known, classes) + data.copy_notices())
     return Findings(sums, classes, procedure, notices, lambda: model)
 
 
-def _predictions(fitted: FittedModel, data: Dataset, classes: Host) -> Predictions:
-    """Among `classes`, which may hold some that the model does not know."""
+def _predictions(fitted: FittedModel, data: Dataset) -> Predictions:
+    """The data's classes are the model's, and perhaps others."""
+    classes, scores = data.classes, fitted.scores(data.features)
     known = positions_in(classes, fitted.census.classes)
-    scores, data = fitted.scores(data.features), data.among(classes)
     if len(known) == len(classes):
         return Predictions.of(scores, data, fitted.costs)
     widened = zeros((scores.shape[1], len(classes)), scores) - np.inf

@@ -49,23 +49,39 @@ def cross_validated(share: float, n: float, level: float) -> tuple[float, float]
     return low, high
 
 
-def independent_rows(sums: TableSums, classes: Host, code: int | None) -> float:
+def independent_rows(
+    sums: TableSums, classes: Host, code: int | None, counts: bool, level: float
+) -> float:
     """What the rows of `classes` are worth as independent trials.
 
     A trial is whether the row's class is right or, with `code`, whether it is rightly in that one.
+    Only weights that are declared as `counts` add evidence.
     """
-    scale = max(sums.n / float(sums.confusion.sum()), 1.0)
-    n, cells = scale * float(sums.confusion[classes].sum()), sums.cells
-    if cells is None or not n:
-        return n
-    # Rows of one group tend to be right or wrong together: divide by that design effect.
+    total, cells = float(sums.confusion[classes].sum()), sums.cells
+    if not total:
+        return 0.0
+    n = (
+        total * max(sums.n / sums.confusion.sum(), 1.0)
+        if counts
+        else total**2 / sums.squares[classes].sum()
+    )
+    if cells is None:
+        return float(n)
+    # Rows of one group tend to be right or wrong together: go by the spread between the groups.
     some = classes[cells.true]
     true, decided, groups = cells.true[some], cells.predicted[some], cells.groups.codes[some]
     right = true == decided if code is None else (true == code) == (decided == code)
-    weights = cells.weights[some] * scale
-    share, sizes = np.average(right, weights=weights), np.bincount(groups, weights)
-    G = np.count_nonzero(sizes)
+    weights = cells.weights[some] / total
+    share, sizes = weights @ right, np.bincount(groups, weights)
+    G, alike = np.count_nonzero(sizes), 1 / (sizes @ sizes)  # the worth of groups of equal rows
     if G < 2 or right.all() or not right.any():  # the rows cannot show how alike they are
-        return float(n * n / (sizes @ sizes))
+        return float(min(n, alike))
     surplus = np.bincount(groups, weights * (right - share))
-    return float(n / max((surplus @ surplus) * G / (G - 1) / (n * share * (1 - share)), 1.0))
+    variance = max((surplus @ surplus) * G / (G - 1), share * (1 - share) / n)
+    # Few groups estimate that spread poorly (Korn and Graubard, 1998).
+    from scipy.special import stdtrit
+
+    allowance = (
+        NormalDist().inv_cdf((1 + level) / 2) / stdtrit(max(alike - 1, 1), (1 + level) / 2)
+    ) ** 2
+    return float(min(n, max(share * (1 - share) / variance * allowance, alike)))

@@ -10,7 +10,13 @@ from gaussfold.core.array.backend import Array, Host, as_float, namespace, place
 from gaussfold.core.array.kernels import column_dots
 from gaussfold.core.density.posterior import decide, log_probabilities, probabilities
 from gaussfold.messages import require
-from gaussfold.validation.ranking import in_order, pairs_of, rank_keys, ranked_classes
+from gaussfold.validation.ranking import (
+    fold_rows,
+    pairs_of,
+    rank_keys,
+    ranked_classes,
+    sorted_folds,
+)
 
 
 class Sums(Protocol):
@@ -48,6 +54,7 @@ class Metric(NamedTuple):
     title: str
     of: Callable[[Sums], Array]
     is_loss: bool = False
+    ranks: bool = False  # it compares rows with each other
 
 
 METRICS = {
@@ -55,7 +62,7 @@ METRICS = {
     "log_loss": Metric("log-loss", lambda sums: _share(*sums.surprise()), is_loss=True),
     "accuracy": Metric("accuracy", lambda sums: _share(*sums.right())),
     "balanced_accuracy": Metric("balanced accuracy", lambda sums: mean_share(*sums.found())),
-    "auc": Metric("AUC", lambda sums: mean_share(*sums.pairs())),
+    "auc": Metric("AUC", lambda sums: mean_share(*sums.pairs()), ranks=True),
 }
 
 
@@ -73,6 +80,7 @@ class ScoredRows:
     codes: Host  # (..., n), which broadcasts against the batch
     weights: Host | None = None
     costs: Host | None = None
+    folds: Host | None = None  # (n,): rows are ranked only against others in their fold
 
     def _total(self, values: Array) -> Array:
         if self.weights is not None:
@@ -109,7 +117,9 @@ class ScoredRows:
     def pairs(self) -> tuple[Array, Array]:
         ranked = np.array(ranked_classes(self.scores.shape[-2]))
         member = self.codes[..., None, :] == ranked[:, None]
-        return pairs_of(*in_order(rank_keys(self.scores), member, self.weights))
+        keys, each = rank_keys(self.scores), [None] if self.folds is None else fold_rows(self.folds)
+        found = [pairs_of(*sorted_folds(keys, member, self.weights, rows)) for rows in each]
+        return sum(wins for wins, _ in found), sum(pairs for _, pairs in found)
 
     def surprise(self) -> tuple[Array, Array]:
         xp = namespace(self.scores)

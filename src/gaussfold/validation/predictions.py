@@ -1,7 +1,5 @@
 """What a model said about each row beside the truth, and the sums of that over a whole table."""
 
-import sys
-from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,13 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from gaussfold.core.array.backend import Array, Host, block_length, namespace, slices, to_host
+from gaussfold.core.array.backend import Array, Host, block_length, namespace, slices, take, to_host
 from gaussfold.core.array.threads import map_blocks
-from gaussfold.core.density.posterior import by_blocks, decide, log_probabilities, probabilities
+from gaussfold.core.density.posterior import (
+    by_blocks,
+    decide,
+    log_probabilities,
+    merits,
+    probabilities,
+)
 from gaussfold.data.dataset import Dataset
 from gaussfold.data.labels import Labels
 from gaussfold.validation.metrics import ScoredRows
-from gaussfold.validation.ranking import Ranking, in_order, pairs_of, rank_keys, ranked_classes
+from gaussfold.validation.ranking import rank_keys, ranked_classes
+from gaussfold.validation.ranks import HeldRanks, Ranks
+from gaussfold.validation.ties import Ties, no_ties, tie_sums
+
+_SCREENED_ROWS, _STRIDE = 2**14, 17
 
 
 @dataclass(frozen=True)
@@ -28,7 +36,7 @@ class GroupedCells:
     weights: Host
 
 
-class TableSums(ABC):
+class TableSums:
     """The `Sums` of one table, whether its rows are held or have passed by."""
 
     n: int  # how many rows were scored
@@ -36,13 +44,18 @@ class TableSums(ABC):
     confusion: Host
     losses: Host  # the two sums of `surprise`, then the first of `squared_errors`
     cells: GroupedCells | None  # if the rows have groups
+    squares: Host  # (K,): each true class's sum of squared weights
+    ties: Host  # see `tie_sums`
 
-    @abstractmethod
-    def ranking(self, position: int) -> Ranking:
-        """Of one of the `ranked_classes`."""
+    def ranks(self) -> Ranks:
+        raise NotImplementedError
 
-    @abstractmethod
-    def pairs(self) -> tuple[Host, Host]: ...
+    def may_be_unstable(self) -> bool:
+        """False if a quick look shows that `ties` cannot matter."""
+        return True
+
+    def pairs(self) -> tuple[Host, Host]:
+        return self.ranks().pairs()
 
     def right(self) -> tuple[Host, Host]:
         return self.confusion.trace(), self.confusion.sum()
@@ -69,6 +82,8 @@ class Predictions(TableSums):
     costs: Host | None = None
     given_decisions: Host | None = None  # if they do not follow from the scores
     probabilistic: bool = True  # otherwise the scores only rank the rows
+    tie_margin: float = 0.0  # in log odds; see `tie_sums`
+    held_out_ranks: Callable[[], Ranks] | None = None  # unless all rows had one model
 
     def __post_init__(self) -> None:
         self.n, self.is_weighted = int(np.count_nonzero(self.codes >= 0)), self.weights is not None
@@ -76,7 +91,7 @@ class Predictions(TableSums):
     @classmethod
     def of(cls, scores: Array, data: Dataset, costs: Host | None, **rest: Any) -> "Predictions":
         sample = data.sample
-        return cls(scores, data.labels, sample.codes, sample.weights, data.groups, costs, **rest)
+        return cls(scores, data.labels, sample.codes, sample.weights, data.units, costs, **rest)
 
     def _by_blocks(self, work: Callable[[slice], Host]) -> list[Host]:
         length = block_length(self.codes, self.scores.shape[0], least=64)
@@ -143,22 +158,48 @@ class Predictions(TableSums):
         return GroupedCells(groups, self.codes[used], self.decisions[used], weights)
 
     @cached_property
-    def _keys(self) -> Host:
-        blank = np.zeros((len(ranked_classes(self.scores.shape[0])), 0))
-        return np.hstack([blank, *self._by_blocks(lambda b: rank_keys(self._scored(b).scores))])
+    def squares(self) -> Host:  # type: ignore[override]
+        squares = None if self.weights is None else self.weights**2
+        return np.bincount(self.codes + np.intp(1), squares, self.scores.shape[0] + 1)[1:]
 
-    def _ranked(self, positions: int | slice) -> tuple[Host, Host, Host | None]:
-        used, codes = self.codes >= 0, np.array(ranked_classes(self.scores.shape[0]))[positions]
-        weights = None if self.weights is None else self.weights[used]
-        return self._keys[positions], self.codes[used] == codes[..., None], weights
-
-    def ranking(self, position: int, bins: int = sys.maxsize) -> Ranking:
-        return Ranking.of(*self._ranked(position), bins)
-
-    def pairs(self) -> tuple[Host, Host]:
-        blocks = slices(len(self._keys), block_length(self._keys, 4 * self.n))
-        found = map_blocks(
-            lambda some: pairs_of(*in_order(*self._ranked(some))), blocks, self._keys
+    def _tie_sums(self, rows: slice) -> Host:
+        scored = self._scored(rows)
+        return tie_sums(
+            merits(scored.scores, self.costs), scored.codes, scored.weights, self.tie_margin
         )
-        wins, pairs = np.hstack(found)
-        return wins, pairs
+
+    @cached_property
+    def ties(self) -> Host:  # type: ignore[override]
+        return sum(self._by_blocks(self._tie_sums), no_ties(self.scores.shape[0]))
+
+    def may_be_unstable(self) -> bool:
+        if not (self.tie_margin and self.probabilistic):
+            return False
+        if self.n < _SCREENED_ROWS or self.is_weighted or self.groups:
+            return True
+        lost = Ties(*self._tie_sums(slice(None, None, _STRIDE))).lost.sum()
+        return bool(lost * _STRIDE > self.n**0.5 / 2)
+
+    def ranks(self) -> Ranks:
+        return self.held_out_ranks() if self.held_out_ranks else self.own_ranks()
+
+    def own_ranks(self, folds: Host | None = None, method: str = "") -> HeldRanks:
+        """Of these very scores, within `folds`."""
+        rows = np.flatnonzero(self.codes >= 0)
+        scores = self.scores if self.n == len(self.codes) else take(self.scores, rows)
+        return held_ranks(
+            scores, self.codes[rows], _at(self.weights, rows), _at(folds, rows), method
+        )
+
+
+def _at(values: Host | None, rows: Host) -> Host | None:
+    return None if values is None else values[rows]
+
+
+def held_ranks(
+    scores: Array, codes: Host, weights: Host | None, folds: Host | None, method: str
+) -> HeldRanks:
+    blocks = slices(len(codes), block_length(codes, scores.shape[0], least=64))
+    keys = map_blocks(lambda block: rank_keys(to_host(scores[:, block])), blocks, scores)
+    blank = np.zeros((len(ranked_classes(scores.shape[0])), 0))
+    return HeldRanks(np.hstack([blank, *keys]), codes, weights, folds, method)

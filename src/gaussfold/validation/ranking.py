@@ -1,7 +1,6 @@
 """Rows in the order of a class's posterior, and the pairs that this puts right: the AUC."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections import defaultdict
 
 import numpy as np
 
@@ -12,10 +11,12 @@ from gaussfold.core.array.backend import (
     as_float,
     namespace,
     place,
+    sum_along,
     take,
     to_host,
 )
 from gaussfold.core.density.posterior import log_probabilities
+from gaussfold.core.moments.sample import rows_by_number
 
 _CERTAIN = -1e-300  # a log posterior above this has run out of digits
 
@@ -68,11 +69,11 @@ def in_order(keys: Array, member: Host, weights: Host | None) -> tuple[Array, Ar
     return keys, members, others
 
 
-def pairs_of(keys: Array, members: Array, others: Array) -> tuple[Array, Array]:
-    """The weight of the pairs whose member has the higher key, with ties as half; and of all."""
+def places_of(keys: Array, others: Array) -> tuple[Array, Array]:
+    """For ascending keys: the weight of the others below each, without and with its ties."""
     xp = namespace(keys)
     up_to = xp.cumulative_sum(others, axis=-1)
-    below, total = up_to - others, xp.sum(others, axis=-1)
+    below = up_to - others
     if any_true(tied := keys[..., 1:] == keys[..., :-1]):
         first = np.insert(~to_host(tied), 0, True, axis=-1).ravel()
         run = np.cumsum(first) - 1
@@ -80,66 +81,30 @@ def pairs_of(keys: Array, members: Array, others: Array) -> tuple[Array, Array]:
             xp.reshape(take(xp.reshape(sums, (-1,)), np.flatnonzero(ends)[run]), keys.shape)
             for sums, ends in ((below, first), (up_to, np.roll(first, -1)))
         )
-    return xp.vecdot(members, below + up_to) / 2, as_float(xp.sum(members, axis=-1, keepdims=True))[
-        ..., 0
-    ] * total
+    return below, up_to
 
 
-@dataclass(frozen=True)
-class Ranking:
-    """The weight of one class, and of the rest, at each rank key.
-
-    It is exact until the values outnumber the bins. Then it forgets their last `shift` bits, as few
-    as will do, which is the same whatever the order of the parts.
-    """
-
-    keys: Host  # ascending integers, in the order of the posteriors
-    members: Host
-    others: Host
-    shift: int
-    bins: int
-
-    @classmethod
-    def of(cls, keys: Host, member: Host, weights: Host | None, bins: int) -> "Ranking":
-        return cls._binned(*in_order(keys, member, weights), 0, bins)
-
-    @classmethod
-    def _binned(cls, keys: Host, members: Host, others: Host, shift: int, bins: int) -> "Ranking":
-        if not len(keys):
-            return cls(keys, members, others, shift, bins)
-        # Neighbours share a bin once the shift passes the highest bit in which they differ.
-        differences = (keys[1:] ^ keys[:-1]).view(np.uint64)
-        more = 0
-        if np.count_nonzero(differences) >= bins:
-            more = min(int(np.partition(differences, -bins)[-bins]).bit_length(), 63)
-        starts = np.flatnonzero(np.append(True, differences >> np.uint64(more) != 0))
-        members, others = (
-            np.add.reduceat(weights, starts, dtype=float) for weights in (members, others)
-        )
-        return cls(keys[starts] >> more, members, others, shift + more, bins)
-
-    def __add__(self, other: "Ranking") -> "Ranking":
-        shift = max(self.shift, other.shift)
-        keys = np.concatenate([one.keys >> (shift - one.shift) for one in (self, other)])
-        order = np.argsort(keys, kind="stable")
-        members = np.append(self.members, other.members)[order]
-        others = np.append(self.others, other.others)[order]
-        return self._binned(keys[order], members, others, shift, self.bins)
-
-    def curve(self, reverse: bool) -> tuple[Host, Host]:
-        """False and true positive rates; in `reverse`, those of the other class."""
-        steps = (self.members, self.others) if reverse else (self.others[::-1], self.members[::-1])
-        alarms, hits = (np.append(0, np.cumsum(weights)) for weights in steps)
-        return ratio(alarms, alarms[-1]), ratio(hits, hits[-1])
-
-    @property
-    def error(self) -> float:
-        """The most that the AUC can be off: a pair within a bin counts half, not 0 or 1."""
-        pairs = ratio(self.members @ self.others, self.members.sum() * self.others.sum())
-        return float(pairs / 2) if self.shift else 0.0
+def pairs_of(keys: Array, members: Array, others: Array) -> tuple[Array, Array]:
+    """Over folds (..., F, m): the pairs whose member is ahead, with ties as half; and all."""
+    below, up_to = places_of(keys, others)
+    wins = as_float(namespace(keys).vecdot(members, below + up_to)) / 2
+    pairs = as_float(sum_along(members, -1)) * as_float(sum_along(others, -1))
+    return sum_along(wins, -1), sum_along(pairs, -1)
 
 
-def ratio(above: Any, below: Any) -> Any:
-    """NaN where there is nothing to divide by."""
-    with np.errstate(all="ignore"):
-        return np.true_divide(above, below)
+def fold_rows(folds: Host) -> list[Host]:
+    """The positions of each fold's rows, with folds of one size as the rows of one matrix."""
+    by_size = defaultdict(list)
+    for rows in rows_by_number(folds, int(folds.max(initial=0)) + 1):
+        by_size[len(rows)].append(rows)
+    return [np.array(alike) for size, alike in by_size.items() if size]
+
+
+def sorted_folds(
+    keys: Array, member: Host, weights: Host | None, rows: Host | None
+) -> tuple[Array, Array, Array]:
+    """`in_order` within each fold of `rows` (F, m), or within all rows as one fold."""
+    if rows is None:
+        return in_order(keys[..., None, :], member[..., None, :], weights)
+    keys = namespace(keys).reshape(take(keys, rows.ravel()), (*keys.shape[:-1], *rows.shape))
+    return in_order(keys, member.take(rows, axis=-1), None if weights is None else weights[rows])

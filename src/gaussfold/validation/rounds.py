@@ -1,8 +1,9 @@
 """Held-out scores from folds that may test a row more than once, or never."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -12,9 +13,15 @@ from gaussfold.core.density.density import score_table
 from gaussfold.core.density.posterior import log_probabilities
 from gaussfold.core.fit.repairs import Repairs
 from gaussfold.core.moments.sample import Sample
-from gaussfold.messages import Notice, counted
-from gaussfold.validation.predictions import Predictions
-from gaussfold.validation.splits import Plan
+from gaussfold.validation.folds import Plan
+
+
+class SideBySide(NamedTuple):
+    """Each test of a row, with the fold whose model scored it."""
+
+    scores: Array  # (..., K, m)
+    rows: Host  # (m,)
+    folds: Host  # (m,)
 
 
 @dataclass(frozen=True)
@@ -22,6 +29,20 @@ class HeldOut:
     scores: Array  # (..., K, n); only tested rows hold anything
     times: Host  # (n,): how often each row was tested
     repairs: Repairs
+    numbers: Host | None = None  # (n,): each row's fold, if the folds partition the rows
+    tests: SideBySide | None = None  # if they do not
+
+    def side_by_side(self, codes: Host) -> SideBySide:
+        """The tests of the usable rows."""
+        scores, rows, folds = self.tests or (
+            self.scores,
+            np.arange(len(codes)),
+            cast(Host, self.numbers),
+        )
+        used = (codes[rows] >= 0) & (folds >= 0)
+        if used.all():
+            return SideBySide(scores, rows, folds)
+        return SideBySide(take(scores, np.flatnonzero(used)), rows[used], folds[used])
 
 
 def in_rounds(
@@ -41,45 +62,30 @@ def in_rounds(
     if plan.numbers is not None or plan.folds is None:
         out = blank()
         tested = sample.codes >= 0 if plan.numbers is None else plan.numbers >= 0
-        return HeldOut(out, tested.view(np.int8), score(folds, out))
+        return HeldOut(out, tested.view(np.int8), score(folds, out), plan.numbers)
     times, repairs = np.zeros(n, np.int32), Repairs()
-    sums = blank() - xp.inf
-    for some in disjoint_rounds(folds, n):
+    sums, tests = blank() - xp.inf, []
+    rounds = disjoint_rounds(folds, n)
+    folds = [fold for some in rounds for fold in some]
+    for some in rounds:
         out = blank()
         repairs |= score(some, out)
         rows = np.concatenate([fold.test for fold in some])
         times[rows] += 1
-        put(sums, rows, xp.logaddexp(take(sums, rows), log_probabilities(take(out, rows))))
-    return HeldOut(xp.where(place(times > 0, X), sums, 0.0), times, repairs)
+        tests.append(log_probabilities(take(out, rows)))
+        put(sums, rows, xp.logaddexp(take(sums, rows), tests[-1]))
+    numbers = np.repeat(np.arange(len(folds)), [len(fold.test) for fold in folds])
+    each = SideBySide(xp.concat(tests, axis=-1), np.concatenate([f.test for f in folds]), numbers)
+    return HeldOut(xp.where(place(times > 0, X), sums, 0.0), times, repairs, None, each)
 
 
 def disjoint_rounds(folds: list[Fold], n: int) -> list[list[Fold]]:
-    """Cut the folds into runs in which no row is tested twice."""
-    rounds: list[list[Fold]] = [[]]
-    tested = np.zeros(n, bool)
+    """Sort the folds into rounds in which no row is tested twice."""
+    rounds: list[list[Fold]] = []
+    free = np.zeros(n, np.intp)  # the first round after each row's last test
     for fold in folds:
-        if tested[fold.test].any():
-            rounds.append([])
-            tested[:] = False
-        rounds[-1].append(fold)
-        tested[fold.test] = True
+        number = int(free[fold.test].max(initial=0))
+        rounds += [[]] * (number == len(rounds))
+        rounds[number].append(fold)
+        free[fold.test] = number + 1
     return rounds
-
-
-def tested_only(predictions: Predictions, times: Host) -> tuple[Predictions, list[Notice]]:
-    """Without the rows that no fold tested, and the notices on uneven testing."""
-    notices = []
-    if repeated := int(np.count_nonzero(times > 1)):
-        message = f"The folds test {counted(repeated, 'row')} more than once: "
-        message += "each gets its mean posterior."
-        notices.append(Notice("tested_repeatedly", message))
-    if len(untested := np.flatnonzero((times == 0) & (predictions.codes >= 0))):
-        message = (
-            f"No fold tests {counted(len(untested), 'row')}: those get no prediction and no score."
-        )
-        notices.append(Notice("untested", message))
-        scores, codes = predictions.scores, predictions.codes.copy()
-        put(scores, untested, place(np.full((scores.shape[0], len(untested)), np.nan), scores))
-        codes[untested] = -1
-        predictions = replace(predictions, codes=codes)
-    return predictions, notices

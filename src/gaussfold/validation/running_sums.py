@@ -1,17 +1,16 @@
 """Sums that accumulate part by part, in memory that grows only with the number of groups."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
-from operator import add
+from typing import cast
 
 import numpy as np
 
 from gaussfold.core.array.backend import Host
-from gaussfold.data.labels import Labels, union
+from gaussfold.data.labels import Labels, joined_labels
 from gaussfold.validation.predictions import GroupedCells, Predictions, TableSums
-from gaussfold.validation.ranking import Ranking, pairs_of, ranked_classes
-
-_BINS = 2**19  # shared among the classes
+from gaussfold.validation.ranks import BinnedRanks, Ranks
+from gaussfold.validation.ties import no_ties
 
 
 @dataclass(frozen=True)
@@ -20,16 +19,22 @@ class RunningSums(TableSums):
     is_weighted: bool
     confusion: Host
     losses: Host
+    squares: Host
+    ties: Host
     cells: GroupedCells | None
-    rankings: tuple[Ranking, ...]
+    binned: BinnedRanks | None
+    held_out_ranks: Callable[[], Ranks] | None = None  # if the rows' own folds do not serve
 
     @classmethod
-    def of(cls, rows: Predictions) -> "RunningSums":
+    def of(cls, rows: Predictions, binned: BinnedRanks | None) -> "RunningSums":
         K = len(rows.confusion)
-        ranked = range(len(ranked_classes(K)))
-        rankings = tuple(rows.ranking(at, max(_BINS // len(ranked), 1024)) for at in ranked)
-        cells = rows.cells and _merged([rows.cells], K)
-        return cls(rows.n, rows.is_weighted, rows.confusion, rows.losses, cells, rankings)
+        cells, ties = (
+            rows.cells and merged_cells([rows.cells], K),
+            rows.ties if rows.tie_margin else no_ties(K),
+        )
+        return cls(
+            rows.n, rows.is_weighted, rows.confusion, rows.losses, rows.squares, ties, cells, binned
+        )
 
     def __add__(self, other: "RunningSums") -> "RunningSums":
         return RunningSums(
@@ -37,22 +42,24 @@ class RunningSums(TableSums):
             self.is_weighted or other.is_weighted,
             self.confusion + other.confusion,
             self.losses + other.losses,
-            self.cells and other.cells and _merged([self.cells, other.cells], len(self.confusion)),
-            tuple(map(add, self.rankings, other.rankings)),
+            self.squares + other.squares,
+            self.ties + other.ties,
+            self.cells
+            and other.cells
+            and merged_cells([self.cells, other.cells], len(self.confusion)),
+            self.binned and other.binned and self.binned + other.binned,
         )
 
-    def ranking(self, position: int) -> Ranking:
-        return self.rankings[position]
-
-    def pairs(self) -> tuple[Host, Host]:
-        wins, pairs = np.array([pairs_of(r.keys, r.members, r.others) for r in self.rankings]).T
-        return wins, pairs
+    def ranks(self) -> Ranks:
+        return self.held_out_ranks() if self.held_out_ranks else cast(Ranks, self.binned)
 
 
-def _merged(parts: list[GroupedCells], K: int) -> GroupedCells:
+def merged_cells(parts: list[GroupedCells], K: int) -> GroupedCells:
     """With each cell once."""
-    names = reduce(union, (part.groups.classes for part in parts))
-    keys = [(p.groups.among(names).astype(np.int64) * K + p.true) * K + p.predicted for p in parts]
-    distinct, which = np.unique(np.concatenate(keys), return_inverse=True)
+    groups = joined_labels([part.groups for part in parts])
+    classes = np.concatenate([part.true.astype(np.int64) * K + part.predicted for part in parts])
+    distinct, which = np.unique(groups.codes.astype(np.int64) * K**2 + classes, return_inverse=True)
     weights = np.bincount(which, np.concatenate([part.weights for part in parts]))
-    return GroupedCells(Labels(names, distinct // K**2), distinct // K % K, distinct % K, weights)
+    return GroupedCells(
+        Labels(groups.classes, distinct // K**2), distinct // K % K, distinct % K, weights
+    )

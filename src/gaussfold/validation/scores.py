@@ -14,9 +14,11 @@ from gaussfold.messages import DataError, require
 from gaussfold.validation.intervals import cross_validated, independent_rows, wilson
 from gaussfold.validation.metrics import METRICS, mean_share
 from gaussfold.validation.predictions import TableSums
-from gaussfold.validation.ranking import ratio
+from gaussfold.validation.ranks import Ranks, ratio
+from gaussfold.validation.ties import Ties, no_ties
 
 PerClass: TypeAlias = float | Floats
+_UNLIKELY = 3.0  # standard errors, were the rows independent
 BOUNDED = ("accuracy", "sensitivity", "specificity")
 
 
@@ -46,7 +48,7 @@ class Scores:
     """
 
     def __init__(
-        self, sums: TableSums, classes: Host, procedure: Procedure, positive: Hashable
+        self, sums: TableSums, classes: Host, procedure: Procedure, positive: Hashable, counts: bool
     ) -> None:
         valid = positive is None or len(classes) == 2
         require(valid, "positive", "left out unless there are two classes", positive)
@@ -55,6 +57,7 @@ class Scores:
         )
         self.sums, self.classes, self.procedure, self.n = sums, classes, procedure, sums.n
         self.method, self.cross_validated = str(procedure), procedure.cross_validated
+        self.weights_are_counts = counts
         if not self.n:
             raise DataError(NOTHING_TO_SCORE)
 
@@ -63,11 +66,25 @@ class Scores:
         """confusion[true, predicted]: numbers of rows, or sums of their weights."""
         return self.sums.confusion
 
+    @cached_property
+    def ranks(self) -> Ranks:
+        return self.sums.ranks()
+
+    @cached_property
+    def unstable_ties(self) -> Ties | None:
+        """The rows near a tie, if far more of them are wrong than a fair choice would make."""
+        if not (self.cross_validated and self.sums.may_be_unstable()):
+            return None
+        ties, cells = Ties(*self.sums.ties), self.sums.cells
+        group_size = self.n / len(np.unique(cells.groups.codes)) if cells else 1
+        unlikely = ties.shortfall.sum() > _UNLIKELY * np.sqrt(ties.variance.sum() * group_size)
+        return ties if unlikely else None
+
     def roc(self, label: Hashable = None) -> tuple[Floats, Floats]:
         """The ROC curve of a class (default: the positive one): false and true positive rates."""
         code = self._positive if label is None else code_of(label, self.classes, "roc")
         two = len(self.classes) == 2
-        return self.sums.ranking(0 if two else code).curve(reverse=two and code == 0)
+        return self.ranks.curve(0 if two else code, reverse=two and code == 0)
 
     @property
     def positive(self) -> Hashable:
@@ -135,7 +152,7 @@ class Scores:
 
     @cached_property
     def _pairs(self) -> tuple[Host, Host]:
-        return self.sums.pairs()
+        return self.ranks.pairs()
 
     @property
     def log_loss(self) -> float:
@@ -162,16 +179,34 @@ class Scores:
         require(0 < level < 1, "level", "between 0 and 1", level)
         K = len(self.classes)
 
-        def bounds(share: float, classes: Host, code: int | None) -> tuple[float, float]:
-            n = independent_rows(self.sums, classes, code)
-            return (cross_validated if self.cross_validated else wilson)(share, n, level)
+        def bounds(
+            hits: float, total: float, doubt: tuple[float, float], classes: Host, code: int | None
+        ) -> tuple[float, float]:
+            """`doubt` is how many hits might as well be misses, and the reverse."""
+            n = independent_rows(self.sums, classes, code, self.weights_are_counts, level)
+            around = cross_validated if self.cross_validated else wilson
+            shares = np.clip(ratio([hits - doubt[0], hits + doubt[1]], total), 0, 1).tolist()
+            return around(shares[0], n, level)[0], around(shares[1], n, level)[1]
 
+        ties, (hits, alarms, misses, rejections) = (
+            self.unstable_ties or Ties(*no_ties(K)),
+            self._cells,
+        )
         if score == "accuracy":
-            return bounds(self.accuracy, np.ones(K, bool), None)
-        codes = [self._positive] if K == 2 else range(K)
+            doubt = (0, ties.shortfall.sum())
+            return bounds(hits.sum(), self.confusion.sum(), doubt, np.ones(K, bool), None)
+        own = score == "sensitivity"
+        right, wrong = (hits, misses) if own else (rejections, alarms)
+        doubts = (ties.won, ties.lost) if own else (ties.spared, ties.taken)
         found = [
-            bounds(float(share), (np.arange(K) == code) == (score == "sensitivity"), code)
-            for code, share in zip(codes, np.atleast_1d(getattr(self, score)), strict=True)
+            bounds(
+                right[k],
+                right[k] + wrong[k],
+                (doubts[0][k], doubts[1][k]),
+                (np.arange(K) == k) == own,
+                k,
+            )
+            for k in ([self._positive] if K == 2 else range(K))
         ]
         low, high = np.array(found).T
         return found[0] if K == 2 else (low, high)

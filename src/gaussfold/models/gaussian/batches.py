@@ -1,20 +1,21 @@
 """Held-out scores for a batch of tables with the same labels, and one number for each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from gaussfold.core.array.backend import Array, Host, namespace, take, zeros
 from gaussfold.core.crossval.k_fold import Fold, Training, fold_settings, score_folds
 from gaussfold.core.crossval.loo.driver import leave_one_out
+from gaussfold.core.crossval.pairs import leave_pairs_out
 from gaussfold.core.fit.repairs import Repairs
 from gaussfold.core.fit.settings import Settings
 from gaussfold.core.fit.solve import solve
 from gaussfold.core.moments.accumulate import accumulate
 from gaussfold.core.moments.sample import Sample
+from gaussfold.validation.folds import Plan
 from gaussfold.validation.metrics import Metric, ScoredRows
-from gaussfold.validation.rounds import HeldOut, in_rounds
-from gaussfold.validation.splits import Plan
+from gaussfold.validation.rounds import HeldOut, SideBySide, in_rounds
 
 
 @dataclass(frozen=True)
@@ -27,15 +28,33 @@ class Judge:
     costs: Host | None
     weights: Host | None = None
     tests: Array | None = None  # see `batch_held_out`
+    spares_widening: bool = False  # where the score cannot show it; the repairs then leave it out
 
     def of(self, held: HeldOut, codes: Host) -> Array:
-        rows = np.flatnonzero((codes >= 0) & (held.times > 0))
-        scores = held.scores if len(rows) == len(codes) else take(held.scores, rows)
+        if self.metric.ranks:
+            scores, rows, folds = held.side_by_side(codes)
+        else:
+            rows, folds = np.flatnonzero((codes >= 0) & (held.times > 0)), None
+            scores = held.scores if len(rows) == len(codes) else take(held.scores, rows)
         weights = None if self.weights is None else self.weights[rows]
-        return self.metric.of(ScoredRows(scores, codes[rows], weights, self.costs))
+        return self.metric.of(ScoredRows(scores, codes[rows], weights, self.costs, folds))
+
+    def _ignores_widening(self, sample: Sample) -> bool:
+        """Under a shared covariance, it only scales the log odds about those of the priors."""
+        if not (self.spares_widening and self.settings.form.pooled) or self.metric.is_loss:
+            return False
+        if self.metric.ranks:
+            return sample.n_classes == 2
+        priors = sample.class_sums() if self.settings.priors is None else self.settings.priors
+        return self.costs is None and not self.refit_priors and not np.ptp(priors)
 
     def __call__(self, sample: Sample, plan: Plan) -> tuple[Array, Repairs]:
-        held = batch_held_out(sample, plan, self.settings, self.refit_priors, self.tests)
+        settings = (
+            replace(self.settings, widens=False)
+            if self._ignores_widening(sample)
+            else self.settings
+        )
+        held = batch_held_out(sample, plan, settings, self.refit_priors, self.tests)
         return self.of(held, sample.codes), held.repairs
 
 
@@ -52,6 +71,17 @@ def batch_held_out(
         solution = solve(total, settings)
         scores, repairs = leave_one_out(sample, total, solution, settings)
         return HeldOut(scores, (sample.codes >= 0).view(np.int8), repairs | solution.repairs)
+
+    if plan.pairs is not None and tests is None:
+        total = accumulate(sample, settings.form)
+        if found := leave_pairs_out(
+            sample, total, fold_settings(settings, total, refit_priors), plan.pairs
+        ):
+            rows = plan.pairs.ravel()
+            each = SideBySide(found[0], rows, np.arange(len(rows)) // 2)
+            return HeldOut(
+                None, np.bincount(rows, minlength=len(sample.codes)), found[1], None, each
+            )
 
     def score(folds: list[Fold], out: Array) -> Repairs:
         training = Training(sample, folds, settings.form)

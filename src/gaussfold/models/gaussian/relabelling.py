@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
@@ -23,17 +24,20 @@ from gaussfold.core.array.backend import (
 from gaussfold.core.crossval.permuted_lda import PermutedLDA
 from gaussfold.core.moments.sample import Sample
 from gaussfold.models.gaussian.batches import Judge
+from gaussfold.validation.folds import Plan, numbered
 from gaussfold.validation.metrics import ScoredRows
-from gaussfold.validation.splits import Plan, numbered
 
 
-@dataclass(frozen=True)
+@dataclass
 class Relabeller:
     """`plan` is the same for all labellings, or a function of the labels."""
 
     sample: Sample
     plan: Plan | Callable[[Host], Plan]
     judge: Judge
+
+    def __post_init__(self) -> None:
+        self.judge = replace(self.judge, spares_widening=True)
 
     @cached_property
     def closed_form(self) -> PermutedLDA | None:
@@ -60,8 +64,10 @@ class Relabeller:
         if self.closed_form is None:
             return self._in_general(self.sample, codes)
         scores, unsafe = self.closed_form(codes)
+        rows, numbers = self.closed_form.rows, cast(Plan, self.plan).numbers
+        folds = None if numbers is None else numbers[rows]
         values = self.judge.metric.of(
-            ScoredRows(scores, codes[:, self.closed_form.rows], None, self.judge.costs)
+            ScoredRows(scores, codes[:, rows], None, self.judge.costs, folds)
         )
         if len(again := np.flatnonzero(rows_where(unsafe))):
             if values.ndim == 1:

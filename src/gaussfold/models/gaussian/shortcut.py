@@ -2,31 +2,31 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import cast
 
 import numpy as np
 
-from gaussfold.core.array.backend import Array, take_rows
+from gaussfold.core.array.backend import Array, Host, put, take, take_rows
 from gaussfold.core.crossval.k_fold import Fold, Training, fold_settings, score_folds
 from gaussfold.core.crossval.loo.driver import leave_one_out
+from gaussfold.core.density.density import score_table
 from gaussfold.core.fit.repairs import Repairs
+from gaussfold.core.moments.sample import Sample
 from gaussfold.data.dataset import Dataset
 from gaussfold.data.memory import refuse_large_model
 from gaussfold.data.partitions import Partitions, view_of_parts
 from gaussfold.fitted.census import Census
 from gaussfold.messages import require
-from gaussfold.models.gaussian.batches import Judge
+from gaussfold.models.gaussian.batches import Judge, batch_held_out
 from gaussfold.models.gaussian.estimated import EstimatedGaussians
 from gaussfold.models.gaussian.held_out_levels import add_fold_levels, add_left_out_levels
 from gaussfold.models.gaussian.options import GaussianOptions
 from gaussfold.models.gaussian.relabelling import Relabeller
-from gaussfold.models.gaussian.statistics import (
-    statistics_of,
-    statistics_of_parts,
-    whole_statistics,
-)
+from gaussfold.models.gaussian.statistics import statistics_of, whole_statistics
 from gaussfold.models.gaussian.streamed import held_out_in_parts
-from gaussfold.validation.engine import Refitting, Relabelling, fold_notices
+from gaussfold.validation.engine import Refitting, Relabelling
 from gaussfold.validation.evaluation import Findings
+from gaussfold.validation.folds import Plan, class_counts
 from gaussfold.validation.metrics import Metric
 from gaussfold.validation.rounds import HeldOut, in_rounds
 from gaussfold.validation.splits import Scheme
@@ -36,46 +36,59 @@ class MomentShortcut(Refitting):
     options: GaussianOptions
 
     def cross_validate(self, data: Dataset, scheme: Scheme) -> Findings:
-        if scheme.is_leave_one_out(data):
-            return self._leave_one_out(data, scheme)
-        options, data = self.options, data.complete(self.options.strict)
-        refuse_large_model(data.sample, options.form)
-        plan, wholes = scheme.plan(data), list[EstimatedGaussians]()
+        options, fits = self.options, list[EstimatedGaussians]()
+        if scheme.leaves_out_rows(data):
+            statistics, data = statistics_of(data, options.form)
+            fits.append(EstimatedGaussians(statistics, options))
+            fits[0].validate()
+        else:
+            data = data.complete(options.strict)
+            refuse_large_model(data.sample, options.form)
+        plan = scheme.plan(data)
+        if plan.folds is None:
+            held = _leave_one_out(fits[0], data, scheme)
+        elif fits and _copies_act_as_weights(fits[0], data, plan):
+            held = _leave_copies_out(fits[0], data, plan, scheme)
+        else:
+            held = self._by_folds(fits, data, plan, scheme)
+        return self.findings(fits[0], held, data, plan, scheme)
+
+    def held_out(
+        self, whole: EstimatedGaussians, data: Dataset, plan: Plan, scheme: Scheme
+    ) -> HeldOut:
+        if plan.pairs is not None and not whole.categories:
+            return batch_held_out(data.sample, plan, whole.settings, scheme.refit_priors)
+        return self._by_folds([whole], data, plan, scheme)
+
+    def _by_folds(
+        self, fits: list[EstimatedGaussians], data: Dataset, plan: Plan, scheme: Scheme
+    ) -> HeldOut:
+        """If `fits` is empty, it gets the fit of all rows from the same pass."""
 
         def score(folds: list[Fold], out: Array) -> Repairs:
-            training = Training(data.sample, folds, options.form)
-            if not wholes:
-                wholes.append(EstimatedGaussians(whole_statistics(data, training.total), options))
-                wholes[0].validate()
-            settings = fold_settings(wholes[0].settings, training.total, scheme.refit_priors)
+            training = Training(data.sample, folds, self.options.form)
+            if not fits:
+                fits.append(
+                    EstimatedGaussians(whole_statistics(data, training.total), self.options)
+                )
+                fits[0].validate()
+            settings = fold_settings(fits[0].settings, training.total, scheme.refit_priors)
             repairs = score_folds(training, settings, out)
-            add_fold_levels(wholes[0], data, folds, out)
+            add_fold_levels(fits[0], data, folds, out)
             return repairs
 
-        held = in_rounds(data.sample, plan, score)
-        return self.findings(wholes[0], held, data, plan, scheme)
-
-    def _leave_one_out(self, data: Dataset, scheme: Scheme) -> Findings:
-        statistics, data = statistics_of(data, self.options.form)
-        whole, total = EstimatedGaussians(statistics, self.options), statistics.moments
-        whole.validate()
-        settings = fold_settings(whole.settings, total, scheme.refit_priors)
-        scores, repairs = leave_one_out(data.sample, total, whole.solution, settings)
-        add_left_out_levels(whole, data, scores)
-        held = HeldOut(scores, (data.sample.codes >= 0).view(np.int8), repairs)
-        return self.findings(whole, held, data, scheme.plan(data), scheme)
+        return in_rounds(data.sample, plan, score)
 
     def cross_validate_parts(self, parts: Partitions, scheme: Scheme) -> Findings:
         expected = '"loo" or a number of folds when the rows come in parts'
         require(scheme.is_built_in, "cv", expected, scheme.cv)
-        options = self.options
-        whole = EstimatedGaussians(statistics_of_parts(parts, options), options)
-        whole.validate()
-        name, sums, repairs, predict = held_out_in_parts(whole, parts, scheme)
-        procedure, notices = scheme.procedure(name, options), fold_notices(whole, repairs)
+        whole, name, sums, notices, predict = held_out_in_parts(
+            parts, self.options, scheme, self.held_out
+        )
         model, per_row = partial(self.model.holding, whole), partial(view_of_parts, parts, predict)
+        procedure = scheme.procedure(name, self.options)
         return Findings(
-            sums, whole.census.classes, procedure, notices, model, options, None, per_row
+            sums, whole.census.classes, procedure, notices, model, self.options, None, per_row
         )
 
     def judge(self, data: Dataset, scheme: Scheme, metric: Metric) -> Judge:
@@ -93,3 +106,44 @@ class MomentShortcut(Refitting):
         plan = scheme.plan(data) if same_folds else partial(scheme.plan, data)
         relabeller = Relabeller(sample, plan, self.judge(data, scheme, metric))
         return Relabelling(relabeller, relabeller.step, thread_safe=True)
+
+
+def _leave_one_out(whole: EstimatedGaussians, data: Dataset, scheme: Scheme) -> HeldOut:
+    total = whole.statistics.moments
+    settings = fold_settings(whole.settings, total, scheme.refit_priors)
+    scores, repairs = leave_one_out(data.sample, total, whole.solution, settings)
+    add_left_out_levels(whole, data, scores)
+    return HeldOut(scores, (data.sample.codes >= 0).view(np.int8), repairs)
+
+
+def _copies_act_as_weights(whole: EstimatedGaussians, data: Dataset, plan: Plan) -> bool:
+    """A row with its copies is one heavier row, if weights are counts and the labels agree."""
+    if (
+        plan.ranks
+        or whole.categories
+        or whole.settings.relative
+        or whole.census.weight.sum() < whole.census.n_rows
+    ):
+        return False
+    numbers = cast(Host, plan.numbers)
+    sizes = class_counts(numbers, int(numbers.max()) + 1, data.sample.codes, len(data.classes))
+    return bool(np.count_nonzero(sizes) == len(sizes))
+
+
+def _leave_copies_out(
+    whole: EstimatedGaussians, data: Dataset, plan: Plan, scheme: Scheme
+) -> HeldOut:
+    sample, used = data.sample, np.flatnonzero(data.sample.codes >= 0)
+    _, first, which = np.unique(
+        cast(Host, plan.numbers)[used], return_index=True, return_inverse=True
+    )
+    weights = np.bincount(which, None if sample.weights is None else sample.weights[used]).astype(
+        float
+    )
+    distinct = Sample(
+        take_rows(sample.X, used[first]), sample.codes[used[first]], sample.n_classes, weights
+    )
+    held = batch_held_out(distinct, Plan(plan.name, None), whole.settings, scheme.refit_priors)
+    scores = score_table(sample.X, sample.n_classes)
+    put(scores, used, take(held.scores, which))
+    return HeldOut(scores, (sample.codes >= 0).view(np.int8), held.repairs, plan.numbers)

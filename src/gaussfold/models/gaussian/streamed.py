@@ -1,208 +1,125 @@
-"""Exact cross-validation of a table that comes in parts, from a file or from Dask.
-
-Leave-one-out is two passes: one for the moments, one for the scores. A third is made only if some
-row holds so much of the scatter that its fold must be added up from the other rows.
-"""
+"""Exact cross-validation of a table that comes in parts, from a file or from Dask."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from itertools import accumulate as running
-from operator import add
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
-import numpy as np
-
-from gaussfold.core.array.backend import Host, as_float, take_rows, to_host
 from gaussfold.core.crossval.k_fold import fold_settings
-from gaussfold.core.crossval.loo.driver import LeaveOneOut, refit
-from gaussfold.core.fit.repairs import Repairs, joined
-from gaussfold.core.fit.settings import Settings
-from gaussfold.core.moments.accumulate import accumulate
-from gaussfold.core.moments.combine import merge
-from gaussfold.core.moments.sample import Sample, rows_by_number
+from gaussfold.data.copies import copies_notice
 from gaussfold.data.dataset import Dataset, Inputs
-from gaussfold.data.labels import Labels
-from gaussfold.data.partitions import Partitions, add_each
+from gaussfold.data.part_reader import PartReader, RowSample
+from gaussfold.data.partitions import Partitions
+from gaussfold.messages import Notice
 from gaussfold.models.gaussian.estimated import EstimatedGaussians
-from gaussfold.models.gaussian.held_out_levels import add_left_out_levels
-from gaussfold.models.gaussian.statistics import Statistics, merge_statistics, statistics_with
+from gaussfold.models.gaussian.options import GaussianOptions
+from gaussfold.models.gaussian.statistics import Statistics, merge_statistics, statistics_of
+from gaussfold.models.gaussian.streamed_engines import (
+    ByFold,
+    FoldsInParts,
+    LeaveOneOutInParts,
+    PartScorer,
+)
+from gaussfold.validation.engine import fold_notices
+from gaussfold.validation.folds import Plan
+from gaussfold.validation.held_out import WITHIN_FOLDS, further_method, further_ranks
 from gaussfold.validation.predictions import Predictions
+from gaussfold.validation.ranking_folds import (
+    FOLDS,
+    for_ranking,
+    holds_pairs,
+    paired,
+    row_pairs_are_few,
+)
+from gaussfold.validation.ranks import Ranks
+from gaussfold.validation.rounds import HeldOut
 from gaussfold.validation.running_sums import RunningSums
 from gaussfold.validation.splits import Scheme
-from gaussfold.validation.streamed_splits import Numbering, fold_numbering
+from gaussfold.validation.streamed_splits import (
+    PartCounts,
+    StreamedPlan,
+    group_counts,
+    grouped_plan,
+    stratified_plan,
+)
+from gaussfold.validation.ties import tie_margin
 
-PredictPart: TypeAlias = Callable[[Inputs, int], Predictions]
+_MOST_COPY_FOLDS = 5000  # each has a model of its own
 
-
-def _dataset(fitted: EstimatedGaussians, part: Inputs) -> Dataset:
-    return part.like(fitted.census.schema).among(fitted.census.classes)
-
-
-def _predictions(fitted: EstimatedGaussians, data: Dataset, scores: Host) -> Predictions:
-    """Rows that no fold trained on are predicted by the model of all rows."""
-    fitted.scores(data.features, out=scores, rows=np.flatnonzero(data.sample.codes < 0))
-    return Predictions.of(scores, data, fitted.costs)
-
-
-def _blank(data: Dataset) -> Host:
-    return np.zeros((len(data.classes), len(data.sample.codes)))
+InMemory: TypeAlias = Callable[[EstimatedGaussians, Dataset, Plan, Scheme], HeldOut]
 
 
-@dataclass(frozen=True)
-class _Guarded:
-    """The rows of one part whose folds must be added up from the other rows."""
-
-    number: int
-    rows: Host
-    numbers: Host
-    codes: Host
-    weights: Host
-    level_scores: Host
-
-
-class _LeavingOneOut:
-    def __init__(self, fitted: EstimatedGaussians, settings: Settings) -> None:
-        self.fitted, self.settings = fitted, settings
-        self.engine = LeaveOneOut(fitted.statistics.moments, fitted.solution, settings)
-        self.refitted: dict[int, Host] = {}
-
-    def _score(self, part: Inputs) -> tuple[Dataset, Predictions, Repairs, Host]:
-        data = _dataset(self.fitted, part)
-        scores = _blank(data)
-        repairs, rows = self.engine.score(data.sample, scores)
-        scores[:, rows] = 0
-        add_left_out_levels(self.fitted, data, scores)
-        return data, _predictions(self.fitted, data, scores), repairs, rows
-
-    def first_pass(
-        self, part: Inputs, number: int
-    ) -> tuple[RunningSums, list[Repairs], list[_Guarded]]:
-        data, predictions, repairs, rows = self._score(part)
-        sample, guarded = data.sample, []
-        if len(rows):
-            weights = np.ones(len(rows)) if sample.weights is None else sample.weights[rows]
-            numbers = to_host(as_float(take_rows(sample.X, rows)))
-            guarded = [
-                _Guarded(
-                    number, rows, numbers, sample.codes[rows], weights, predictions.scores[:, rows]
-                )
-            ]
-        return (
-            RunningSums.of(replace(predictions, codes=sample.without(rows).codes)),
-            [repairs],
-            guarded,
-        )
-
-    def refit(self, parts: Partitions, guarded: list[_Guarded]) -> tuple[RunningSums, Repairs]:
-        fitted, form = self.fitted, self.settings.form
-        skipped = {some.number: some.rows for some in guarded}
-
-        def others(part: Inputs, number: int) -> Any:
-            data = _dataset(fitted, part)
-            return accumulate(
-                (data.without(skipped[number]) if number in skipped else data).sample, form
-            )
-
-        numbers, codes, weights = (
-            np.concatenate([getattr(some, name) for some in guarded])
-            for name in ("numbers", "codes", "weights")
-        )
-        classes = fitted.statistics.classes
-        sample, scores = (
-            Sample(numbers, codes, len(classes), weights),
-            np.zeros((len(classes), len(codes))),
-        )
-        repairs = refit(
-            parts.reduce(others, merge), sample, np.arange(len(codes)), self.settings, scores
-        )
-        pieces = np.split(scores, np.cumsum([len(some.rows) for some in guarded])[:-1], axis=1)
-        self.refitted = {some.number: piece for some, piece in zip(guarded, pieces, strict=True)}
-        scores = scores + np.hstack([some.level_scores for some in guarded])
-        given = weights if fitted.census.is_weighted else None
-        return RunningSums.of(
-            Predictions(scores, Labels(classes, codes), codes, given, None, fitted.costs)
-        ), repairs
-
-    def predict(self, part: Inputs, number: int) -> Predictions:
-        _, predictions, _, rows = self._score(part)
-        predictions.scores[:, rows] += self.refitted.get(number, 0)
-        return predictions
-
-
-def _leave_one_out(
-    parts: Partitions, fitted: EstimatedGaussians, settings: Settings
-) -> tuple[RunningSums, Repairs, PredictPart]:
-    engine = _LeavingOneOut(fitted, settings)
-    sums, repairs, guarded = parts.reduce(engine.first_pass, add_each)
-    if guarded:
-        more, more_repairs = engine.refit(parts, guarded)
-        sums, repairs = sums + more, [*repairs, more_repairs]
-    return sums, joined(repairs), engine.predict
-
-
-def _merge_by_fold(a: dict[int, Statistics], b: dict[int, Statistics]) -> dict[int, Statistics]:
-    return a | {fold: merge_statistics(a[fold], b[fold]) if fold in a else b[fold] for fold in b}
-
-
-def _by_folds(
-    parts: Partitions,
-    fitted: EstimatedGaussians,
-    settings: Settings,
-    numbering: Numbering,
-) -> tuple[RunningSums, Repairs, PredictPart]:
-    def folds_in(part: Inputs, number: int) -> tuple[Dataset, dict[int, Host]]:
-        data = _dataset(fitted, part)
-        numbers = numbering(data, number)
-        members = rows_by_number(numbers, int(numbers.max(initial=-1)) + 1)
-        return data, {fold: rows for fold, rows in enumerate(members) if len(rows)}
-
-    def by_fold(part: Inputs, number: int) -> dict[int, Statistics]:
-        data, folds = folds_in(part, number)
-        return {
-            f: statistics_with(data, accumulate(data.sample, settings.form, rows), rows)
-            for f, rows in folds.items()
-        }
-
-    # Each fold's training statistics are the sum of those before and after it, so nothing cancels.
-    folds, tested = zip(*sorted(parts.reduce(by_fold, _merge_by_fold).items()), strict=True)
-    before, after = (
-        list(running(tested, merge_statistics)),
-        list(running(tested[::-1], merge_statistics))[::-1],
-    )
-    trained = [after[1], *map(merge_statistics, before[:-2], after[2:]), before[-2]]
-    weighting = "relative" if settings.relative else "counts"
-    options = replace(fitted.options, priors=settings.priors, weighting=weighting)
-    models = {
-        fold: EstimatedGaussians(
-            replace(found, omissions=fitted.statistics.omissions), options, in_fold=True
-        )
-        for fold, found in zip(folds, trained, strict=True)
-    }
-    repairs = joined(model.solution.repairs for model in models.values())
-
-    def predict(part: Inputs, number: int) -> Predictions:
-        data, folds = folds_in(part, number)
-        predictions = _predictions(fitted, data, _blank(data))
-        for fold, rows in folds.items():
-            models[fold].scores(data.features, out=predictions.scores, rows=rows)
-        return predictions
-
-    return (
-        parts.reduce(lambda part, number: RunningSums.of(predict(part, number)), add),
-        repairs,
-        predict,
-    )
+class PartResults(NamedTuple):
+    whole: EstimatedGaussians
+    name: str  # of the folds
+    sums: RunningSums
+    notices: list[Notice]
+    predict: Callable[[Inputs, int], Predictions]
 
 
 def held_out_in_parts(
-    fitted: EstimatedGaussians, parts: Partitions, scheme: Scheme
-) -> tuple[str, RunningSums, Repairs, PredictPart]:
-    """The name of the folds, the sums, the folds' repairs, and how to predict a part again."""
-    settings = fold_settings(fitted.settings, fitted.statistics.moments, scheme.refit_priors)
-    if scheme.cv == "loo" and not parts.grouped:
-        return "leave-one-out", *_leave_one_out(parts, fitted, settings)
-    name, numbering = fold_numbering(
-        parts, partial(_dataset, fitted), scheme.cv, scheme.random_state
-    )
-    return name, *_by_folds(parts, fitted, settings, numbering)
+    parts: Partitions, options: GaussianOptions, scheme: Scheme, in_memory: InMemory
+) -> PartResults:
+    """`in_memory` leaves out pairs for the AUC, as only a small table can."""
+    whole, counts, read = _first_pass(parts, options)
+    census, cv, seed, notices = whole.census, scheme.cv, scheme.random_state, []
+    n = int(census.n_rows)
+    if by_row := (cv == "loo" and not (parts.grouped or read.ties_copies)):
+        plan = stratified_plan(counts, read.classes, min(FOLDS, n), seed)
+    elif parts.grouped or read.ties_copies:
+        groups, sizes = group_counts(parts, read)
+        if read.ties_copies:
+            notices.append(copies_notice(n, n_distinct := int(sizes.any(axis=1).sum()), True))
+            cv = FOLDS if cv == "loo" and n_distinct > _MOST_COPY_FOLDS else cv
+        plan = grouped_plan(groups, sizes, cv, seed)
+    else:
+        plan = stratified_plan(counts, read.classes, cv, seed)
+    settings = fold_settings(whole.settings, whole.statistics.moments, scheme.refit_priors)
+    scorer = PartScorer(whole, read, settings, tie_margin(census, plan.n_groups or n))
+
+    def by_pairs() -> Ranks:
+        data = read.gathered(parts)
+        ranking = for_ranking(scheme.plan(data), data, data.sample.codes, seed)
+        return further_ranks(data, ranking, lambda rows, plan: in_memory(whole, rows, plan, scheme))
+
+    def by_folds(folds: StreamedPlan, by_fold: ByFold | None = None) -> Ranks:
+        return (
+            FoldsInParts(scorer, folds, further_method(folds.name)).run(parts, by_fold)[0].ranks()
+        )
+
+    engine: FoldsInParts | LeaveOneOutInParts
+    later: Callable[[], Ranks] | None
+    if by_row:
+        engine = LeaveOneOutInParts(scorer, FoldsInParts(scorer, plan, None))
+        sums, repairs, by_fold = engine.run(parts)
+        later = by_pairs if row_pairs_are_few(census.rows) else partial(by_folds, plan, by_fold)
+    else:
+        serves = holds_pairs(plan.sizes, one_group_each=plan.n_groups == len(plan.sizes))
+        engine = FoldsInParts(scorer, plan, WITHIN_FOLDS if serves else None)
+        sums, repairs = engine.run(parts)
+        later = (
+            None
+            if serves
+            else by_pairs
+            if paired(plan.sizes) is not None
+            else lambda: by_folds(plan.joined(seed))
+        )
+    name, notices = "leave-one-out" if by_row else plan.name, fold_notices(whole, repairs) + notices
+    return PartResults(whole, name, replace(sums, held_out_ranks=later), notices, engine.predict)
+
+
+def _first_pass(
+    parts: Partitions, options: GaussianOptions
+) -> tuple[EstimatedGaussians, list[PartCounts], PartReader]:
+    def survey(part: Inputs, number: int) -> tuple[Statistics, list[PartCounts], RowSample]:
+        found, data = statistics_of(part.to_fit(options.categorical, whole=False), options.form)
+        return found, [PartCounts.of(data)], RowSample.of(data, number)
+
+    def merged(a: Any, b: Any) -> Any:
+        return merge_statistics(a[0], b[0]), a[1] + b[1], a[2] + b[2]
+
+    statistics, counts, sample = parts.reduce(survey, merged)
+    whole = EstimatedGaussians(statistics, options)
+    whole.validate()
+    ties_copies = not parts.grouped and sample.shows_copies()
+    return whole, counts, PartReader(statistics.schema, statistics.classes, ties_copies)

@@ -1,0 +1,123 @@
+"""From held-out scores in memory to predictions, with their ranks put off until they are wanted."""
+
+import copy
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from gaussfold.core.array.backend import Host, place, put
+from gaussfold.data.copies import fingerprints, values_of
+from gaussfold.data.dataset import Dataset
+from gaussfold.fitted.census import Census
+from gaussfold.messages import DataError, Notice, counted
+from gaussfold.validation.folds import Plan
+from gaussfold.validation.predictions import Predictions, held_ranks
+from gaussfold.validation.ranking import ranked_classes
+from gaussfold.validation.ranking_folds import for_ranking
+from gaussfold.validation.ranks import HeldRanks, Ranks
+from gaussfold.validation.rounds import HeldOut
+from gaussfold.validation.splits import Scheme
+from gaussfold.validation.ties import tie_margin
+
+_COPIED_CELLS = 2**20
+WITHIN_FOLDS = "within each fold"
+
+
+def held_out_predictions(
+    held: HeldOut,
+    data: Dataset,
+    plan: Plan,
+    scheme: Scheme,
+    again: Callable[[Dataset, Plan], HeldOut],
+    census: Census,
+    costs: Host | None,
+    **rest: Any,
+) -> tuple[Predictions, list[Notice]]:
+    """`again` scores other folds, should the AUC need them."""
+    codes, weights, later = data.sample.codes, data.sample.weights, None
+    ranking = None if plan.folds is None else for_ranking(plan, data, codes, scheme.random_state)
+    if ranking is not plan:
+        later = _kept(data)
+
+    def ranks() -> Ranks:
+        if later is None:
+            return _ranks(held, codes, weights, WITHIN_FOLDS)
+        rows = later()
+        return further_ranks(
+            rows, ranking or for_ranking(plan, rows, codes, scheme.random_state), again
+        )
+
+    n_units = len(np.unique(data.units.codes[codes >= 0])) if data.units else census.n_rows
+    margin = tie_margin(census, n_units)
+    predictions = Predictions.of(
+        held.scores, data, costs, tie_margin=margin, held_out_ranks=ranks, **rest
+    )
+    predictions, uneven = _tested_only(predictions, held.times)
+    together = scheme.is_built_in or scheme.leaves_out_rows(data)
+    return predictions, data.copy_notices(together) + uneven
+
+
+def further_ranks(data: Dataset, plan: Plan, again: Callable[[Dataset, Plan], HeldOut]) -> Ranks:
+    try:
+        held = again(data, plan)
+    except DataError:
+        keys = np.zeros((len(ranked_classes(len(data.classes))), 0))
+        return HeldRanks(keys, np.zeros(0), None, None, "the rows are too few to leave out pairs")
+    return _ranks(held, data.sample.codes, data.sample.weights, further_method(plan.name))
+
+
+def further_method(name: str) -> str:
+    return f"within each fold of a further {name} cross-validation"
+
+
+def _ranks(held: HeldOut, codes: Host, weights: Host | None, method: str) -> Ranks:
+    scores, rows, folds = held.side_by_side(codes)
+    return held_ranks(
+        scores, codes[rows], None if weights is None else weights[rows], folds, method
+    )
+
+
+def _kept(data: Dataset) -> Callable[[], Dataset]:
+    """The rows, for later. X may change meanwhile: copy a small one, or check a large one."""
+    X, n = data.sample.X, len(data.sample.codes)
+    if not X.shape[1]:  # a foreign model's, which costs far more to fit than to copy
+        data = replace(data, given=copy.copy(data.given))
+    if math.prod(X.shape) <= _COPIED_CELLS:
+        X = copy.deepcopy(X)
+        data = replace(
+            data, features=replace(data.features, numbers=X), sample=replace(data.sample, X=X)
+        )
+        return lambda: data
+    probe = slice(0, n, n // 64 + 1)
+    before = fingerprints(values_of(data.features, probe))
+
+    def unchanged() -> Dataset:
+        if (fingerprints(values_of(data.features, probe)) != before).any():
+            raise DataError(
+                "X has changed since it was cross-validated. Ask for the AUC before changing it."
+            )
+        return data
+
+    return unchanged
+
+
+def _tested_only(predictions: Predictions, times: Host) -> tuple[Predictions, list[Notice]]:
+    """Without the rows that no fold tested, and the notices on uneven testing."""
+    notices = []
+    if repeated := int(np.count_nonzero(times > 1)):
+        message = f"The folds test {counted(repeated, 'row')} more than once: "
+        message += "each gets its mean posterior."
+        notices.append(Notice("tested_repeatedly", message))
+    if len(untested := np.flatnonzero((times == 0) & (predictions.codes >= 0))):
+        message = (
+            f"No fold tests {counted(len(untested), 'row')}: those get no prediction and no score."
+        )
+        notices.append(Notice("untested", message))
+        scores, codes = predictions.scores, predictions.codes.copy()
+        put(scores, untested, place(np.full((scores.shape[0], len(untested)), np.nan), scores))
+        codes[untested] = -1
+        predictions = replace(predictions, codes=codes)
+    return predictions, notices
