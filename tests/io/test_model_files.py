@@ -24,7 +24,7 @@ PENGUINS = ROOT / "examples" / "penguins.csv"
 @pytest.fixture
 def again(tmp_path):
     def through_a_file(model, design=None):
-        gf.save(model, tmp_path / "model", design)
+        gf.save(model, tmp_path / "model", design, disclose_rows=True)
         assert [path.name for path in tmp_path.iterdir()] == ["model"]
         return gf.load(tmp_path / "model")
 
@@ -113,9 +113,9 @@ def test_loaded_models_merge_grow_and_take_other_priors(kind, p, again):
     assert_allclose(rest.with_priors("equal").predict_proba(X), whole, atol=1e-9)
 
 
-def test_a_wide_model_does_not_store_its_rows(tmp_path):
+def test_a_disclosed_scatter_is_not_stored_as_plain_rows(tmp_path):
     X, y = blobs(n=30, p=300)
-    gf.save(gf.LDA().fit(X, y), tmp_path / "wide.npz")
+    gf.save(gf.LDA().fit(X, y), tmp_path / "wide.npz", disclose_rows=True)
     with np.load(tmp_path / "wide.npz") as file:
         stored, centred = file["factor"], X - file["mean"][y]
     assert_allclose(stored.T @ stored, centred.T @ centred, atol=1e-9)

@@ -334,7 +334,7 @@ def test_a_heavy_tail_with_a_rounded_total_is_not_refused(sigma):
         random = np.random.default_rng(seed)
         a, b = np.exp(random.normal(8, sigma, 5000)) * random.uniform(0.1, 1, (2, 5000))
         model = gf.LDA().fit(np.round(np.c_[a, b, a + b]), np.arange(5000) % 2)
-        assert set(codes(model) if model.notices_ else []) <= {"dependent"}
+        assert set(codes(model) if model.notices_ else []) <= {"dependent", "extreme"}
 
 
 def test_a_model_that_a_row_drowns_is_not_saved(tmp_path):
@@ -353,4 +353,4 @@ def test_far_rows_that_hide_nothing_give_the_textbook_estimate():
     shrunk = gf.LDA(shrinkage=0.1).fit(X, y)
     assert_same_log_proba(shrunk.predict_log_proba(X), textbook(X, y, X, 1, 0.1))
     X[4, 1:] = 0
-    assert codes(gf.LDA().fit(np.c_[X, 2 * X[:, 0]], y)) == ["dependent"]
+    assert codes(gf.LDA().fit(np.c_[X, 2 * X[:, 0]], y)) == ["extreme", "dependent"]

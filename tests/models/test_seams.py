@@ -44,7 +44,7 @@ class Medians(FittedModel, Density):
     def typicality(self, X, index):
         return stats.gamma.sf(np.sqrt(self.distances(X, index)), X.shape[1])
 
-    def record(self):
+    def record(self, disclose_rows):
         return Record({"scale": self.scale}, {"centres": self.centres})
 
 

@@ -29,6 +29,13 @@ from gaussfold.cli.flags import (
 _Csv = Annotated[
     str, output_flag("The table to write; - is stdout.", "-o", "--output", metavar="OUT.csv")
 ]
+_Disclose = Annotated[
+    bool,
+    output_flag(
+        "Save a wide model's covariance too, from which its rows can be recovered.",
+        "--disclose-rows",
+    ),
+]
 _Saved = Annotated[str, output_flag("The model file to write.", "-o", "--output", metavar="MODEL")]
 
 
@@ -67,6 +74,7 @@ class Fit(Scale, RowFlags, Modelling):
         str | None, typer.Argument(help="Such as 'species ~ .'. Leave it out with --like.")
     ] = None
     out: _Saved
+    disclose_rows: _Disclose = False
     like: Annotated[
         str | None,
         model_flag("Use this model's formula, levels and cuts, to merge with it.", metavar="MODEL"),
@@ -99,6 +107,7 @@ class Merge(Decisions):
 
     models: Annotated[list[str], typer.Argument(help="Two or more model files.")]
     out: _Saved
+    disclose_rows: _Disclose = False
     json: Json = False
 
 

@@ -27,9 +27,9 @@ def run(flags: Compare, command: str) -> Outcome:
     candidates = standard_models(False, **models.shared_options(flags, training.design.classes))
     if flags.tested:
         source = test_rows.source_for(test_table, training, flags, needs_all_rows="compare")
-        if test_rows.overlaps(source, training):
+        if not test_rows.procedure_for(source, training).held_out:
             raise DataError(
-                f"{_CANNOT_RANK}, and some test rows are training rows; "
+                f"{_CANNOT_RANK}, and some test rows are training rows or share their groups; "
                 "keep them apart with --where and --test-where."
             )
         comparisons.append(compared(candidates, training.lent_to, source.lent_to, positive))

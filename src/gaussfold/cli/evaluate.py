@@ -14,7 +14,6 @@ from gaussfold.inference.box_m import box_m
 from gaussfold.inference.canonical import canonical
 from gaussfold.tables.output import write_csv
 from gaussfold.validation.evaluation import Evaluation
-from gaussfold.validation.scores import TEST_SET, TRAINING_ROWS
 
 
 def run(flags: Evaluate, command: str) -> Outcome:
@@ -40,7 +39,7 @@ def run(flags: Evaluate, command: str) -> Outcome:
         result = steps.validated(model, training, flags, positive, flags.seed)
     else:
         source = test_rows.source_for(test_table, training, flags, flags.ids)
-        procedure = TRAINING_ROWS if test_rows.overlaps(source, training) else TEST_SET
+        procedure = test_rows.procedure_for(source, training)
         result = steps.scored(steps.fitted(model, training), source, positive, procedure)
         if flags.folds(default=None) is not None:
             extras["cross_validation"] = steps.validated(
@@ -104,11 +103,12 @@ def _analyses(model: Any, source: Source, flags: Evaluate) -> dict[str, Any]:
         extras["permutation_test"] = steps.permuted(model, source, flags, flags.seed)
     if flags.canonical or flags.box_m:
         with source.whole(keep_categories=False) as rows:
+            given, options = (rows.X, rows.y, rows.weights), model.options()
+            shared = {"groups": rows.groups, "weighting": options.weighting}
             if flags.canonical:
-                priors = model.options().priors
-                extras["canonical"] = canonical(rows.X, rows.y, rows.weights, priors=priors)
+                extras["canonical"] = canonical(*given, priors=options.priors, **shared)
             if flags.box_m:
-                extras["box_m"] = box_m(rows.X, rows.y, rows.weights)
+                extras["box_m"] = box_m(*given, **shared)
     return extras
 
 

@@ -27,7 +27,7 @@ def run(flags: Fit, command: str) -> Outcome:
         needs_all_rows=models.step_needing_all_rows(flags),
     )
     model = steps.fitted(models.estimator(flags, source.design.classes), source)
-    save(model, flags.out, source.design)
+    save(model, flags.out, source.design, disclose_rows=flags.disclose_rows)
 
     outcome = described(model, source.design, flags.json)
     outcome.heading[:0] = source.heading()

@@ -33,7 +33,7 @@ def run(flags: Merge, command: str) -> Outcome:
 
     # The first model's priors may not cover all the classes, so it is solved only after this.
     merged = merged.with_options(**flag_values.decisions(flags, merged.classes_.tolist()))
-    save(merged, flags.out)
+    save(merged, flags.out, disclose_rows=flags.disclose_rows)
     outcome = described(merged, merged.design_, flags.json)
     outcome.notices += notices
     outcome.body.append(f"Saved the merged model as {flags.out}.")

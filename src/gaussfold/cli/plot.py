@@ -23,6 +23,7 @@ from gaussfold.validation.scores import Procedure
 _FORMATS = ("png", "svg", "pdf")
 _DEFAULT_FIGURES = {1: FigureName.DENSITIES, 2: FigureName.PARTITION}
 _OF_SCORES = (FigureName.POSTERIORS, FigureName.CONFUSION, FigureName.ROC, FigureName.CALIBRATION)
+_OF_FOLDS = (*_OF_SCORES, FigureName.CANONICAL, FigureName.PERMUTATIONS)
 
 
 def run(flags: Plot, command: str) -> Outcome:
@@ -57,6 +58,10 @@ def run(flags: Plot, command: str) -> Outcome:
             figure.savefig(file, format=file_format, dpi=200)
     finally:
         pyplot.close(figure)
+    if flags.folds(default=None) and (saved or kind not in _OF_FOLDS):
+        message = f"--cv has no effect on this figure ({kind}), which shows "
+        message += "the saved model." if saved else "the training rows."
+        notices = [*notices, Notice("cv_unused", message)]
     heading = source.heading() + design_heading(source.design)
     return Outcome(heading, source.dataset.notices + notices, [f"Wrote {flags.out} ({kind})."])
 
@@ -100,9 +105,12 @@ def _draw(
 
     model = saved or steps.fitted(model, source)
     features = [ColumnNames(X.columns).find(name) for name in flags.features or ()]
-    # On wide data the rows are placed out of fold, which must keep each group together.
-    grouped = kind is FigureName.CANONICAL and flags.groups and not saved and flags.folds()
-    placing = steps.validated(model, source, flags, None, flags.seed) if grouped else model
+    placing: Any = model
+    cv, notices = flags.folds(default="loo" if flags.groups else None), model.notices_
+    if cv and kind is FigureName.CANONICAL and not saved:
+        placing = steps.validated(model, source, flags, None, flags.seed)
+        notices = placing.notices
+    hold_out = flags.cv is None or cv is not None
     drawings: dict[FigureName, Callable[[], Any]] = {
         FigureName.PARTITION: lambda: plot.partition(model, X, y, **rows),
         FigureName.ELLIPSES: lambda: plot.ellipses(
@@ -110,9 +118,11 @@ def _draw(
         ),
         FigureName.CONTOURS: lambda: plot.contours(model, X, y, **rows),
         FigureName.PAIRS: lambda: plot.pairs(model, X, y, features or None, **rows),
-        FigureName.CANONICAL: lambda: plot.canonical_scores(placing, X, y, **rows),
+        FigureName.CANONICAL: lambda: plot.canonical_scores(
+            placing, X, y, hold_out=hold_out, **rows
+        ),
         FigureName.DENSITIES: lambda: plot.densities(model, X, y, *features, **rows),
         FigureName.SURFACE: lambda: plot.surface(model),
     }
     with source.whole():
-        return drawings[kind](), model.notices_
+        return drawings[kind](), notices

@@ -2,12 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from operator import or_
+from typing import Any
 
 from gaussfold.cli.flags import Testing
 from gaussfold.cli.source import Source, table_from
-from gaussfold.messages import DataError, Notice
+from gaussfold.data.labels import encode
+from gaussfold.messages import DataError, Notice, counted
 from gaussfold.tables.reader import TableReader
 from gaussfold.tables.where import Where
+from gaussfold.validation.scores import TEST_SET, TRAINING_ROWS, Procedure
 
 
 def table_for(flags: Testing, training_file: str, training: TableReader) -> TableReader:
@@ -56,7 +60,23 @@ def _any_row_meets(table: TableReader, text: str) -> bool:
     return any(where.keeps(frame).any() for frame in table.batches(where.columns))
 
 
-def overlaps(test: Source, training: Source) -> bool:
+def procedure_for(test: Source, training: Source) -> Procedure:
+    if _overlaps(test, training):
+        return TRAINING_ROWS
+    if shared := len(_groups(test) & _groups(training)):
+        name = f"test rows that share {counted(shared, 'group')} with the training rows"
+        return Procedure(name, held_out=False)
+    return TEST_SET
+
+
+def _groups(source: Source) -> set[Any]:
+    with source.table() as table:
+        if not table.grouped:
+            return set()
+        return table.reduce(lambda part, _: set(encode(part.groups).classes.tolist()), or_)
+
+
+def _overlaps(test: Source, training: Source) -> bool:
     """Whether the model has seen some of the test rows, as far as the files' names show."""
     files = [{path.resolve() for path in one.dataset.table.paths} for one in (test, training)]
     both = " AND ".join(f"({one.where})" for one in (test, training) if one.where is not None)

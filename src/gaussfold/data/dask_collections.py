@@ -1,6 +1,6 @@
 """Dask arrays and data frames as partitions, and lazy results for their rows.
 
-Dask does all the scheduling, on the caller's Client if there is one. No rows reach the client.
+Dask does all the scheduling, on the caller's Client if there is one.
 """
 
 from collections.abc import Callable, Iterable
@@ -43,6 +43,22 @@ def _pieces(collection: Any) -> list[Any]:
         return list(np.ravel(collection.to_delayed()))
     # Optimising joins small files into partitions, and differently for each choice of columns.
     return list(collection.to_delayed(optimize_graph=False))
+
+
+def _unordered_steps(pieces: list[Any]) -> set[str]:
+    """The shuffles still to be done that give their rows in another order each time."""
+    graph = getattr(pieces[0], "dask", ())
+    names = {str(key[0] if isinstance(key, tuple) else key) for key in graph}
+    is_pending = any(name.startswith(("barrier-", "shuffle-barrier-")) for name in names)
+    return {name for name in names if is_pending and ("diskshuffle" in name or "p2p" in name)}
+
+
+def _unordered(consequence: str) -> DataError:
+    return DataError(
+        "These rows come from a merge or a shuffle, which gives them in another order each time "
+        f"that it runs, so {consequence}. Call persist() on the shuffled table, or write it to "
+        "files, and take the columns from that."
+    )
 
 
 def _beside(X: Any, values: Any, name: str) -> list[Any]:
@@ -110,9 +126,15 @@ class DaskPartitions(Partitions):
         self.X, self.grouped = _in_whole_rows(X), groups is not None
         others = {"y": y, "sample_weight": sample_weight, "groups": groups}
         columns = [_beside(self.X, values, name) for name, values in others.items()]
-        self.parts = [
-            delayed(Inputs)(*pieces) for pieces in zip(_pieces(self.X), *columns, strict=True)
-        ]
+        self.shuffles = _unordered_steps(rows := _pieces(self.X))
+        for (name, values), pieces in zip(others.items(), columns, strict=True):
+            if values is not None and _unordered_steps(pieces) != self.shuffles:
+                raise _unordered(f"X and {name} would not match")
+        self.parts = [delayed(Inputs)(*pieces) for pieces in zip(rows, *columns, strict=True)]
+
+    def require_one_order(self) -> None:
+        if self.shuffles:
+            raise _unordered("a row would change its fold between passes")
 
     def reduce(self, work: Callable[[Inputs, int], T], merge: Callable[[T, T], T]) -> T:
         return reduce_delayed(self.parts, work, merge)

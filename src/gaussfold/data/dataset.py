@@ -1,9 +1,9 @@
 """The one validated record of a table: features, labels, weights, groups and usable rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from gaussfold.data.features import Features, Schema, features_like, first_featu
 from gaussfold.data.labels import Labels, as_vector, encode, refuse_measurements
 from gaussfold.data.omissions import Omissions, omission_notices, refuse_empty
 from gaussfold.messages import DataError, Notice, mention
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -177,6 +179,15 @@ class Inputs:
     y: Any
     weights: Any = None
     groups: Any = None
+    excluded: Host | None = None  # (n,): rows to leave out besides those that are incomplete
+
+    @property
+    def grouped(self) -> bool:
+        return self.groups is not None
+
+    def reduce(self, work: Callable[["Inputs", int], T], merge: Callable[[T, T], T]) -> T:
+        """As `Partitions.reduce`, of a table in one part."""
+        return work(self, 0)
 
     def dataset(self, features: Features, whole: bool = True) -> Dataset:
         """`features` are those of X. Missing numbers are not looked for yet.
@@ -189,6 +200,7 @@ class Inputs:
         weights = read_weights(self.weights, n)
         incomplete = _incomplete(features, labels)
         unused = incomplete if weights is None else incomplete | (weights == 0)
+        unused = unused if self.excluded is None else unused | self.excluded
         sample = Sample(features.numbers, labels.codes, len(labels.classes), weights)
         sample = sample.without(unused) if unused.any() else sample
         per_column = np.zeros(features.schema.n_features, np.int64)

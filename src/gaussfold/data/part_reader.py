@@ -1,7 +1,9 @@
 """Reading the parts of a large table as pieces of one dataset."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from operator import add
+from typing import TypeVar
 
 import numpy as np
 
@@ -10,8 +12,10 @@ from gaussfold.core.moments.sample import Sample
 from gaussfold.data.copies import are_copied, equal_rows, sample_size, values_of
 from gaussfold.data.dataset import Dataset, Inputs
 from gaussfold.data.features import Features, Schema
-from gaussfold.data.labels import Labels, joined_labels
+from gaussfold.data.labels import Labels, joined_labels, union
 from gaussfold.data.partitions import Partitions
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,17 @@ class PartReader:
     classes: Host
     ties_copies: bool  # equal rows are groups
 
+    @classmethod
+    def after_survey(cls, parts: Partitions, schema: Schema, known: Host) -> "PartReader":
+        """For a fitted model's columns. One pass finds any further classes, and any copies."""
+
+        def survey(part: Inputs, number: int) -> tuple[Host, RowSample]:
+            data = part.like(schema)
+            return data.classes, RowSample.of(data, number)
+
+        found, sample = parts.reduce(survey, lambda a, b: (union(a[0], b[0]), a[1] + b[1]))
+        return cls(schema, union(known, found), not parts.grouped and sample.shows_copies())
+
     def __call__(self, part: Inputs) -> Dataset:
         data = replace(part.like(self.schema).among(self.classes), is_part=True)
         return replace(data, groups=equal_rows(data.features)) if self.ties_copies else data
@@ -72,3 +87,36 @@ class PartReader:
         )
         units = joined_labels(groups) if groups else None
         return replace(pieces[0], features=features, labels=labels, sample=sample, groups=units)
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A fitted model's view of a table, whether that is held or comes in parts."""
+
+    source: Dataset | Partitions
+    read: PartReader
+
+    @classmethod
+    def of(cls, table: Inputs | Partitions, schema: Schema, known: Host) -> "Rows":
+        if isinstance(table, Partitions):
+            return cls(table, PartReader.after_survey(table, schema, known))
+        data = table.like(schema)
+        return cls.held(data.among(union(known, data.classes)))
+
+    @classmethod
+    def held(cls, data: Dataset) -> "Rows":
+        return cls(data, PartReader(data.features.schema, data.classes, False))
+
+    @property
+    def are_grouped(self) -> bool:
+        """By given groups, or as copies."""
+        source = self.source
+        if isinstance(source, Dataset):
+            return source.units is not None
+        return source.grouped or self.read.ties_copies
+
+    def total(self, of: Callable[[Dataset], T], merge: Callable[[T, T], T] = add) -> T:
+        source, read = self.source, self.read
+        if isinstance(source, Dataset):
+            return of(source)
+        return source.reduce(lambda part, _: of(read(part)), merge)

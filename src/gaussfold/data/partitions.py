@@ -11,13 +11,16 @@ T = TypeVar("T")
 
 
 class Partitions:
-    """A table in parts, which can be read more than once and always come in the same order."""
+    """A table in parts, which can be read more than once."""
 
     grouped = False
 
     def reduce(self, work: Callable[[Inputs, int], T], merge: Callable[[T, T], T]) -> T:
         """Merge `work(part, number)` over the parts, in their order, so that results repeat."""
         raise NotImplementedError
+
+    def require_one_order(self) -> None:
+        """For work that finds a row again by its place."""
 
     def lazily(self, work: Callable[[Inputs, int], Host], like: Host) -> Any:
         """The rows of `work(part, number)` for all parts, as a lazy array."""

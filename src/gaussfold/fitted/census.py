@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from gaussfold.core.array.backend import Host
+from gaussfold.core.fit.extremes import Extreme
 from gaussfold.data.dataset import Dataset
 from gaussfold.data.features import Schema
 from gaussfold.data.omissions import Omissions
@@ -17,6 +18,7 @@ class Census:
     weight: Host  # (K,)
     omissions: Omissions
     profile: WeightProfile
+    extremes: tuple[Extreme, ...] = ()
 
     @classmethod
     def of(cls, data: Dataset) -> "Census":

@@ -12,11 +12,13 @@ from gaussfold.core.array.backend import Array, Host, Index, place, to_host
 from gaussfold.core.density.density import Density, over_rows
 from gaussfold.core.density.posterior import decide, probabilities
 from gaussfold.core.fit.count_rules import log_priors
+from gaussfold.core.fit.extremes import extreme_notices
 from gaussfold.core.fit.repairs import NO_REPAIRS, Repairs, absence_notices, notices_of
 from gaussfold.data.dataset import names_of
 from gaussfold.data.features import Features
 from gaussfold.data.memory import refuse_many_results
 from gaussfold.data.omissions import omission_notices
+from gaussfold.data.part_reader import Rows
 from gaussfold.fitted.census import Census
 from gaussfold.fitted.description import Description
 from gaussfold.fitted.options import Options, prior_vector, weight_notices
@@ -44,7 +46,8 @@ class FittedModel(ABC):
         """For `features.numbers`, on their device."""
 
     @abstractmethod
-    def record(self) -> Record: ...
+    def record(self, disclose_rows: bool) -> Record:
+        """Unless `disclose_rows`, nothing from which training rows could be recovered."""
 
     def describe(self) -> Description:
         priors = np.exp(to_host(self.log_prior))
@@ -86,11 +89,15 @@ class FittedModel(ABC):
     def row_notices(self) -> list[Notice]:
         census, options = self.census, self.options
         omitted = omission_notices(census.omissions, census.schema, True, options.strict)
-        return omitted + weight_notices(census, options)
+        return omitted + weight_notices(census, options) + extreme_notices(census.extremes)
 
     @cached_property
     def notices(self) -> list[Notice]:
         return self.row_notices + self.repair_notices(self.repairs)
+
+    def was_fitted_to(self, rows: Rows) -> bool:
+        """Asked of rows that have just the training rows' number in each class."""
+        return False
 
     def notices_on(self, features: Features) -> list[Notice]:
         """About rows that are to be predicted."""
@@ -155,6 +162,9 @@ class WrappedFit(FittedModel):
 
     def validate(self) -> None:
         self.inner.validate()
+
+    def was_fitted_to(self, rows: Rows) -> bool:
+        return self.inner.was_fitted_to(rows)
 
     def with_options(self, **changes: Any) -> Self:
         return replace(self, inner=self.inner.with_options(**changes))

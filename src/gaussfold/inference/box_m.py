@@ -10,7 +10,9 @@ from gaussfold.core.array.linalg import log_determinant
 from gaussfold.core.density.tails import chi2_tail, f_tail
 from gaussfold.data.arguments import Matrix, Shaped, Vector
 from gaussfold.data.dask_collections import table_of
+from gaussfold.data.part_reader import Rows
 from gaussfold.docstrings import documented
+from gaussfold.inference.evidence import Evidence, withheld
 from gaussfold.messages import DataError, Notice, Passage, Summarised, Table, mention, warn, whole
 from gaussfold.models.gaussian.estimated import EstimatedGaussians
 from gaussfold.models.qda import QDA
@@ -73,8 +75,20 @@ class BoxM(Summarised):
 
 
 @documented
-def box_m(X: Matrix, y: Vector, sample_weight: Vector | None = None) -> BoxM:
+def box_m(
+    X: Matrix,
+    y: Vector,
+    sample_weight: Vector | None = None,
+    *,
+    groups: Vector | None = None,
+    weighting: str = "auto",
+) -> BoxM:
     """Test whether the classes' covariances are equal, as LDA assumes.
+
+    Parameters
+    ----------
+    groups : array-like of shape (n,), optional
+        Rows that belong together. The test has no form for them, so its results are then NaN.
 
     Returns
     -------
@@ -86,7 +100,8 @@ def box_m(X: Matrix, y: Vector, sample_weight: Vector | None = None) -> BoxM:
     >>> round(gf.box_m(X, y).chi2, 2)
     140.94
     """
-    fitted = cast(EstimatedGaussians, QDA().learn_table(table_of(X, y, sample_weight)))
+    table = table_of(X, y, sample_weight, groups)
+    fitted = cast(EstimatedGaussians, QDA(weighting=weighting).learn_table(table))
     solution = fitted.solution
     diagnosis, present = solution.diagnosis, to_host(solution.counts.present)
     singular = to_host(diagnosis.deficient) & present
@@ -99,23 +114,32 @@ def box_m(X: Matrix, y: Vector, sample_weight: Vector | None = None) -> BoxM:
             "vary in it. Use fewer features."
         )
     notices = [n for n in fitted.notices if n.code not in ("few_rows", "small_class")]
-    warn(notices)
+    evidence, census = Evidence.of(fitted), fitted.census
+    regular, K, dofs = to_host(diagnosis.regular), int(present.sum()), evidence.sizes - 1
+    p, reason = int(regular.sum()), ""
+    if Rows.of(table, census.schema, census.classes).are_grouped:
+        reason = "it needs independent rows, and these are in groups or copied"
+    elif dofs.min() < p:
+        reason = "a class's rows are worth too few of equal weight for so many features"
+    warn(notices := notices + ([withheld("Box's M is", reason)] if reason else evidence.notices))
 
-    p, K = int(to_host(diagnosis.regular).sum()), int(present.sum())
-    dofs = to_host(solution.counts.size)[present] - 1
-    dofs = np.append(dofs, dofs.sum())
-    whiteners = (diagnosis.class_whiteners, diagnosis.pooled_whitener)
-    logs = np.concatenate([to_host(log_determinant(whitener)) for whitener in whiteners])[
-        np.append(present, True)
-    ]
-    logs += p * np.log(float(to_host(solution.counts.scale)[0]) / dofs)
+    # Whitened by the pooled scatter, so that no units or correlations cost digits.
+    pooled = to_host(diagnosis.pooled_whitener)[0]
+    scatters = to_host(fitted.statistics.moments.written_out().scatter.values)[present]
+    shares = dofs / evidence.divisors / dofs.sum()
+    blend = (pooled @ np.tensordot(shares, scatters, 1) @ pooled.T)[np.ix_(regular, regular)]
+    own = to_host(log_determinant(diagnosis.class_whiteners))[present]
+    logs = np.append(
+        own - p * np.log(evidence.divisors), log_determinant(pooled) + np.linalg.slogdet(blend)[1]
+    )
+    dofs = np.append(dofs, dofs.sum()) * (np.nan if reason else 1)
     signs = np.append(np.ones(K), -1)
     M = max(float(-(signs * dofs) @ logs), 0.0)
     c1 = float(signs @ (1 / dofs)) * (2 * p * p + 3 * p - 1) / (6 * (p + 1) * (K - 1))
     c2 = float(signs @ dofs**-2.0) * (p - 1) * (p + 2) / (6 * (K - 1))
     df = p * (p + 1) * (K - 1) // 2
     df2 = (df + 2) / max(abs(c2 - c1**2), 1e-300)
-    if c2 > c1**2:
+    if reason or c2 > c1**2:
         f = M * (1 - c1 - df / df2) / df
     else:
         b = df2 / (1 - c1 + 2 / df2)

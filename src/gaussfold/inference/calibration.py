@@ -8,7 +8,7 @@ from gaussfold.core.array.backend import Host, to_host
 from gaussfold.data.arguments import is_count
 from gaussfold.messages import DataError, require
 from gaussfold.validation.evaluation import Evaluation
-from gaussfold.validation.intervals import wilson
+from gaussfold.validation.intervals import grouped_trials, wilson
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Reliability:
 
     predicted: Host  # the mean posterior
     observed: Host  # the share of rows that are in the class
-    low: Host  # Wilson's 95% interval for that share, taking the rows as independent
+    low: Host  # Wilson's 95% interval for that share, allowing for weights and groups
     high: Host
 
 
@@ -42,9 +42,17 @@ def reliability(result: Evaluation, bins: int | None = None) -> Reliability:
         claimed, posterior = proba.argmax(axis=1), proba.max(axis=1)[scored]
     true = (predictions.codes == claimed)[scored]
     weights = np.ones(result.n) if predictions.weights is None else predictions.weights[scored]
-    weights = weights * max(result.n / weights.sum(), 1)
     which = np.minimum((posterior * bins).astype(np.intp), bins - 1)
     sizes, claims, hits = (np.bincount(which, weights * values) for values in (1, posterior, true))
-    sizes, claims, hits = (values[sizes > 0] for values in (sizes, claims, hits))
-    low, high = np.array([wilson(k / n, n, 0.95) for k, n in zip(hits, sizes, strict=True)]).T
-    return Reliability(claims / sizes, hits / sizes, low, high)
+    filled, bounds = np.flatnonzero(sizes), []
+    units = None if predictions.groups is None else predictions.groups.codes[scored]
+    for rows in (which == one for one in filled):
+        some = weights[rows]
+        n = some.sum() ** 2 / (some @ some)
+        if result.weights_are_counts:
+            n = some.sum() * max(result.n / weights.sum(), 1)
+        if units is not None:
+            n = grouped_trials(true[rows], some, units[rows], n, 0.95)
+        bounds.append(wilson(some @ true[rows] / some.sum(), n, 0.95))
+    low, high = np.array(bounds).T
+    return Reliability(claims[filled] / sizes[filled], hits[filled] / sizes[filled], low, high)

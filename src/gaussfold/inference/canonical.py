@@ -1,20 +1,25 @@
 """Canonical discriminant analysis: the tables of SPSS's DISCRIMINANT and SAS's CANDISC."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any, cast
 
 import numpy as np
 
 from gaussfold.core.array.backend import Host, to_host
-from gaussfold.core.density.covariance import squared_lengths
-from gaussfold.core.density.tails import chi2_tail, f_tail
 from gaussfold.core.fit.diagnosis import spreads_of
 from gaussfold.core.fit.parameters import on_all_columns
 from gaussfold.data.arguments import Matrix, Shaped, Vector
+from gaussfold.data.dask_collections import table_of
+from gaussfold.data.dataset import Inputs
+from gaussfold.data.part_reader import Rows
+from gaussfold.data.partitions import Partitions
 from gaussfold.docstrings import documented
 from gaussfold.fitted.options import Priors
-from gaussfold.messages import Notice, Passage, Summarised, Table, counted, whole
-from gaussfold.models.gaussian.estimated import EstimatedGaussians
+from gaussfold.inference.evidence import Evidence, group_means, withheld
+from gaussfold.inference.mean_tests import MeanTests, mean_distances
+from gaussfold.messages import DataError, Notice, Passage, Summarised, Table, counted, warn
+from gaussfold.models.gaussian.estimated import EstimatedGaussians, estimate
 from gaussfold.models.lda import LDA
 
 
@@ -74,27 +79,48 @@ class Canonical(Summarised):
         return [heading, *self.notices, *self.tables.values()]
 
 
-def _rao(wilks: Host, p: Host, q: Host, w: float) -> tuple[Host, Host, Host]:
-    """Rao's F and its df, for p features, q contrasts and Bartlett's multiplier w."""
-    square = p**2 + q**2 - 5
-    t = np.sqrt(np.where(square > 0, (p**2 * q**2 - 4) / np.where(square > 0, square, 1), 1))
-    df1, df2 = p * q, w * t - p * q / 2 + 1
-    return (wilks ** (-1 / t) - 1) * df2 / df1, df1, df2
-
-
-def _pillai_row(trace: float, p: int, q: int, dof: float) -> list[Any]:
-    s = min(p, q)
-    df1, df2 = s * max(p, q), s * (dof - p + s)
-    F = float(np.divide(trace, s - trace) * df2 / df1)
-    return ["Pillai's trace", trace, F, whole(df1), whole(df2), float(f_tail(df1, df2, F))]
+def _tests(fit: EstimatedGaussians, table: Inputs | Partitions) -> tuple[MeanTests, list[Notice]]:
+    """On the rows if they are independent, else on the means of their groups."""
+    evidence = Evidence.of(fit)
+    tests, rows = MeanTests.of(fit, evidence), Rows.of(table, fit.census.schema, fit.census.classes)
+    units = "groups" if table.grouped else "sets of copied rows"
+    reason = "the rows are worth too few of equal weight for so many features"
+    if not rows.are_grouped:
+        if tests.dof >= tests.p:
+            return tests, evidence.notices
+    elif (means := group_means(rows)) is None:
+        reason = f"some {units} hold several classes. Use a permutation test"
+    else:
+        reason = (
+            f"the {len(means.y):,} {units} are too few for the features. Use a permutation test"
+        )
+        with suppress(DataError):
+            of_means = estimate(means.to_fit(None), replace(fit.options, weighting="relative"))
+            found = MeanTests.of(of_means, Evidence.of(of_means))
+            if found.dof >= found.p == tests.p:
+                message = f"The tests are of the means of the {len(means.y):,} {units}."
+                return found, [Notice("group_means", message)]
+    return tests.withheld(), [withheld("The tests of the means are", reason)]
 
 
 @documented
 @np.errstate(divide="ignore", invalid="ignore")
 def canonical(
-    X: Matrix, y: Vector, sample_weight: Vector | None = None, *, priors: Priors = None
+    X: Matrix,
+    y: Vector,
+    sample_weight: Vector | None = None,
+    *,
+    groups: Vector | None = None,
+    priors: Priors = None,
+    weighting: str = "auto",
 ) -> Canonical:
     """The textbook canonical analysis, without shrinkage. `priors` affect only Fisher's constants.
+
+    Parameters
+    ----------
+    groups : array-like of shape (n,), optional
+        Rows that belong together, such as one patient's. The tests are then of the groups' means,
+        or NaN if some group holds several classes.
 
     Returns
     -------
@@ -106,8 +132,11 @@ def canonical(
     >>> gf.canonical(X, y).eigenvalues.round(2).tolist()
     [32.19, 0.29]
     """
-    model = LDA(shrinkage=0).fit(X, y, sample_weight)
+    table = table_of(X, y, sample_weight, groups)
+    model = LDA(shrinkage=0, weighting=weighting).fit_table(table)
     fit = cast(EstimatedGaussians, model.fitted)
+    tests, notices = _tests(fit, table)
+    warn(notices)
     solution, schema = fit.solution, fit.census.schema
     moments, gaussians = fit.statistics.moments.mapped(to_host), fit.gaussians.mapped(to_host)
     present = gaussians.present
@@ -126,37 +155,22 @@ def canonical(
     constants = -(sizes @ means / n) @ raw
     centroids = on_all_columns(gaussians.centred.offsets, gaussians, len(features))[present] @ raw
     squared = eigenvalues / (1 + eigenvalues)
-    log_wilks = -np.cumsum(np.log1p(eigenvalues)[::-1])[::-1]
-    wilks, multiplier, earlier = np.exp(log_wilks), n - 1 - (p + q + 1) / 2, np.arange(r)
-    chi2 = -multiplier * log_wilks
-    rao_f, df1, df2 = _rao(wilks, p - earlier, q - earlier, multiplier)
-    p_values, rao_p = chi2_tail(df1, chi2), f_tail(df1, df2, rao_f)
 
     spreads, scatter = spreads_of(moments), moments.scatter
     deviations = np.sqrt(spreads.within * scale / dof)[:, None]
     within_raw = F.rows.T @ (F.rows @ raw) if (F := scatter.factor) else scatter.values[0] @ raw
     structure = within_raw * scale / dof / deviations
-    feature_f = (spreads.between_rows**2).sum(axis=0) / q / (spreads.within / dof)
 
     fisher = on_all_columns(
         gaussians.covariance.solve(gaussians.mean.T).T, gaussians, len(features)
     )[present]
     log_priors = np.log(to_host(model.with_priors(priors).priors_)[present])
     fisher_constants = log_priors - (fisher * means).sum(axis=1) / 2
-    gaps = (gaussians.around(k).offsets[present].T for k in np.flatnonzero(present).tolist())
-    distances = np.array([squared_lengths(gaussians.covariance, gap) for gap in gaps])
-    i, j = np.triu_indices(len(classes), 1)
-    pair_f = (
-        distances[i, j] * sizes[i] * sizes[j] / (sizes[i] + sizes[j]) * (dof - p + 1) / (dof * p)
-    )
+    distances, (i, j) = mean_distances(fit), np.triu_indices(len(classes), 1)
 
     names = [f"LD{number + 1}" for number in range(r)]
     with_constant = [*features, "(constant)"]
     share = eigenvalues / eigenvalues.sum()
-    overall = [
-        ["Wilks' lambda", wilks[0], rao_f[0], whole(df1[0]), whole(df2[0]), rao_p[0]],
-        _pillai_row(float(squared.sum()), p, q, dof),
-    ]
     tables = {
         "functions": Table.by_columns(
             "Canonical functions",
@@ -168,33 +182,7 @@ def canonical(
                 "correlation": np.sqrt(squared),
             },
         ),
-        "tests": Table.by_columns(
-            "Tests of the functions",
-            {
-                "functions": [f"{k + 1} to {r}" if k + 1 < r else f"{r}" for k in range(r)],
-                "Wilks' lambda": wilks,
-                "Bartlett's χ²": chi2,
-                "df": df1,
-                "p": p_values,
-                "Rao's F": rao_f,
-                "df2": list(map(whole, df2)),
-                "p of F": rao_p,
-            },
-        ),
-        "multivariate": Table(
-            "Tests of equal means", ["statistic", "value", "F", "df1", "df2", "p"], overall
-        ),
-        "features": Table.by_columns(
-            "Each feature by itself",
-            {
-                "feature": features,
-                "Wilks' lambda": spreads.within / spreads.total,
-                "F": feature_f,
-                "df1": [q] * len(features),
-                "df2": [whole(dof)] * len(features),
-                "p": f_tail(q, dof, feature_f),
-            },
-        ),
+        **tests.tables(features),
         "coefficients": Table.of(
             "Raw coefficients", "feature", with_constant, names, np.vstack([raw, constants])
         ),
@@ -216,10 +204,7 @@ def canonical(
                 "class": list(map(str, classes[i].tolist())),
                 "to": list(map(str, classes[j].tolist())),
                 "Mahalanobis D²": distances[i, j],
-                "F": pair_f,
-                "df1": [p] * len(i),
-                "df2": [whole(dof - p + 1)] * len(i),
-                "p": f_tail(p, dof - p + 1, pair_f),
+                **tests.of_pairs(i, j),
             },
         ),
     }
@@ -229,12 +214,6 @@ def canonical(
         n=n,
         eigenvalues=eigenvalues,
         correlations=np.sqrt(squared),
-        wilks_lambda=wilks,
-        chi2=chi2,
-        df=df1,
-        p_values=p_values,
-        rao_f=rao_f,
-        pillai_trace=float(squared.sum()),
         coefficients=raw,
         constants=constants,
         standardized_coefficients=raw * deviations,
@@ -242,8 +221,8 @@ def canonical(
         centroids=centroids,
         classification_coefficients=fisher,
         classification_constants=fisher_constants,
-        feature_f=feature_f,
         distances=distances,
         tables=tables,
-        notices=model.notices_,
+        notices=model.notices_ + notices,
+        **tests.fields(),
     )

@@ -5,6 +5,9 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias, cast
 
+import numpy as np
+
+from gaussfold.core.array.backend import Host
 from gaussfold.data.arguments import Estimator, Matrix, RandomState, Shaped, Splits, Vector, seed_of
 from gaussfold.data.dask_collections import refuse_partitioned
 from gaussfold.data.dataset import Inputs
@@ -102,20 +105,31 @@ def compared(
     """Score models on the same folds, or on the test rows that `how` gives for each."""
     if not models:
         raise DataError("models is empty. Give a mapping from names to classifiers.")
-    results = {}
-    with Progress("Comparing", len(models)) as bar:
-        for name, model in models.items():
-            if isinstance(how, Scheme):
+    results: dict[str, Evaluation] = {}
+
+    def score(how: Scheme | RowsFor, excluded: Host | None) -> None:
+        with Progress("Comparing", len(models)) as bar:
+            for name, model in models.items():
                 with rows_for(model) as rows:
-                    results[name] = result = validate(model, rows, how, positive)
-                if hasattr(how.cv, "split") and result.folds is not None:
+                    if isinstance(how, Scheme):
+                        result = validate(model, replace(rows, excluded=excluded), how, positive)
+                    else:
+                        model.fit_table(rows)
+                if not isinstance(how, Scheme):
+                    with how(model) as rows:
+                        result = assess(model, replace(rows, excluded=excluded), TEST_SET, positive)
+                elif hasattr(how.cv, "split") and result.folds is not None:
                     how = replace(how, cv=result.folds)  # an unseeded splitter would deal others
-            else:
-                with rows_for(model) as rows:
-                    model.fit_table(rows)
-                with how(model) as rows:
-                    results[name] = assess(model, rows, TEST_SET, positive)
-            bar.advance()
+                results[name] = result
+                bar.advance()
+
+    score(how, None)
+    scored = np.array([result.scored for result in results.values()])
+    if uneven := int(np.count_nonzero(scored.any(axis=0) & ~scored.all(axis=0))):
+        score(how, np.logical_not(scored.all(axis=0)))
+        message = f"{counted(uneven, 'row')} that only some of the models can use: left out of all."
+        for result in results.values():
+            result.notices.append(Notice("common_rows", message))
     return Comparison(results)
 
 

@@ -6,8 +6,6 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from gaussfold.core.array.backend import Host, to_host
-from gaussfold.core.moments.accumulate import accumulate
-from gaussfold.core.moments.scatter import Form
 from gaussfold.data.dataset import Dataset
 from gaussfold.fitted.census import Census
 from gaussfold.fitted.model import FittedModel
@@ -39,18 +37,6 @@ def fitted_like(data: Dataset, like: GaussianFit) -> GaussianFit:
     return estimate(
         data, replace(like.options, categorical=None, strict=False, widens=False), in_fold=True
     )
-
-
-def was_fitted_to(fit: GaussianFit, data: Dataset) -> bool:
-    """Judged by each class's number of rows and its mean."""
-    if not np.array_equal(data.sample.class_sums(weighted=False), fit.census.rows):
-        return False
-    ours = to_host(accumulate(data.sample, Form(pooled=True, diagonal=True)).mean)
-    columns, theirs = (
-        np.isin(data.features.schema.numeric, fit.census.schema.numeric),
-        to_host(fit.means),
-    )
-    return bool((np.abs(ours[:, columns] - theirs) <= 1e-6 * np.abs(theirs).max(axis=0)).all())
 
 
 def _turned(scores: Host, target: Host, anchors: Host, weights: Host) -> Host:

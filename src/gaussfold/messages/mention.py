@@ -42,3 +42,6 @@ def source(citation: str) -> Message:
 
 
 MISSING = option("missing", "missing (NaN)", "as_missing")
+
+
+DISCLOSE = option("disclose_rows", "disclose_rows=True")

@@ -24,7 +24,9 @@ FORMAT, VERSION = "gaussfold model", 2
 _FOR_TUNING_ONLY = ("cv", "random_state")
 
 
-def save(model: Classifier, path: PathLike, design: Design | None = None) -> None:
+def save(
+    model: Classifier, path: PathLike, design: Design | None = None, *, disclose_rows: bool = False
+) -> None:
     """Write a fitted model to a file, which is replaced only once it is complete.
 
     Parameters
@@ -35,6 +37,10 @@ def save(model: Classifier, path: PathLike, design: Design | None = None) -> Non
         Used exactly as given.
     design : Design, optional
         From `model_design`. It lets the model code raw tables, and comes back as `design_`.
+    disclose_rows : bool
+        With more features than rows, the rows can be recovered from a covariance, so it is saved
+        only if this is True. LDA's posteriors do without it; QDA, merging, distances and rows
+        with missing values need it.
 
     Examples
     --------
@@ -43,7 +49,7 @@ def save(model: Classifier, path: PathLike, design: Design | None = None) -> Non
     """
     _refuse_unregistered(model)
     fitted, census = model.state, model.state.census
-    values, arrays = fitted.record()
+    values, arrays = fitted.record(disclose_rows)
     design = model.design_ if design is None else design
     if design is not None:
         check_design(design, census.schema)

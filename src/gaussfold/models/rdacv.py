@@ -26,7 +26,7 @@ from gaussfold.messages import DataError, Table, mention, require
 from gaussfold.models.gaussian.batches import Judge
 from gaussfold.models.gaussian.classifier import GaussianClassifier, SharedArguments
 from gaussfold.models.gaussian.description import REGULARISED
-from gaussfold.models.gaussian.estimated import EstimatedGaussians, estimate
+from gaussfold.models.gaussian.estimated import estimate, restored_estimate
 from gaussfold.models.gaussian.options import GaussianOptions
 from gaussfold.validation.metrics import METRICS, Metric, metric_named
 from gaussfold.validation.rounds import in_rounds
@@ -86,8 +86,8 @@ class TunedFit(WrappedFit):
             self.inner.describe(), name=REGULARISED, settings=settings, searches=[search]
         )
 
-    def record(self) -> Record:
-        values, arrays = self.inner.record()
+    def record(self, disclose_rows: bool) -> Record:
+        values, arrays = self.inner.record(disclose_rows)
         return Record(values | {"surface": vars(self.surface)}, arrays)
 
 
@@ -149,7 +149,7 @@ class RDACV(SharedArguments, GaussianClassifier):
             valid and np.isfinite(scores).any() and given["scoring"] in METRICS, "invalid surface"
         )
         surface = Surface(poolings, shrinkages, scores, given["scoring"])
-        return self._tuned(EstimatedGaussians.restored(saved), surface)
+        return self._tuned(restored_estimate(saved), surface)
 
     def _splits(self, n_units: float) -> Any:
         return "loo" if is_count(self.cv) and cast(int, self.cv) >= n_units else self.cv

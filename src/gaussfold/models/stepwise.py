@@ -7,6 +7,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from gaussfold.core.fit.extremes import Extreme
 from gaussfold.core.fit.far_rows import refuse_drowning
 from gaussfold.core.fit.selection import select
 from gaussfold.core.fit.settings import Settings
@@ -32,6 +33,11 @@ _HEADER = ["feature", "step", "F", "df1", "df2", "p", "Wilks' lambda"]
 class SelectedFit(WrappedFit):
     steps: Table
     method: str  # the search, in words
+    extremes: tuple[Extreme, ...] = ()  # in any candidate, as they may be why it was passed over
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.census = replace(self.census, extremes=self.extremes)
 
     @property
     def selected(self) -> list[str]:
@@ -49,8 +55,8 @@ class SelectedFit(WrappedFit):
         search = Search("selection", phrase, sentence, self.steps, facts)
         return replace(inner, searches=[search, *inner.searches])
 
-    def record(self) -> Record:
-        values, arrays = self.inner.record()
+    def record(self, disclose_rows: bool) -> Record:
+        values, arrays = self.inner.record(disclose_rows)
         return Record(values | {"steps": vars(self.steps)}, arrays)
 
 
@@ -128,7 +134,8 @@ class Stepwise(GaussianClassifier):
             [names[s.feature], verbs[s.entered], s.F, *map(whole, s.df), s.p_value, s.wilks_lambda]
             for s in steps
         ]
-        return self._selected(self._inner().learn(data.narrowed(chosen), options, in_fold), rows)
+        inner = self._inner().learn(data.narrowed(chosen), options, in_fold)
+        return replace(self._selected(inner, rows), extremes=found.ruling_extremes())
 
     def restore(self, saved: SavedRecord) -> FittedModel:
         rows = saved.values["steps"]["rows"]

@@ -150,6 +150,9 @@ def decode(
     inputs = Inputs(range(n), y, sample_weight, groups)
     some_times = namespace(X).reshape(X[:, :, :: T // 4 + 1], (n, -1))
     mapper = Mapper(model, inputs, some_times, dropped, p, scheme, scoring, n_permutations)
+    mapper.note_extremes(
+        namespace(X).reshape(X, (n, -1)), lambda at: "feature {} at time {}".format(*divmod(at, T))
+    )
     if dropped.any():
         X = namespace(X).where(namespace(X).isnan(X) & place(dropped[:, None, None], X), 0.0, X)
     step = min(mapper.members_per_batch(X, p, T if generalize else 1), -(-T // thread_count(X)))

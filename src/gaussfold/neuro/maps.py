@@ -11,6 +11,7 @@ from gaussfold.core.array.backend import (
     Array,
     Host,
     any_true,
+    as_float,
     block_length,
     is_floating,
     namespace,
@@ -20,6 +21,7 @@ from gaussfold.core.array.backend import (
     zeros,
 )
 from gaussfold.core.array.threads import map_blocks
+from gaussfold.core.fit.extremes import extreme_notices, find_extremes, suspect_columns
 from gaussfold.core.fit.repairs import Repairs, absence_notices, joined, notices_of
 from gaussfold.core.moments.sample import Sample
 from gaussfold.data.arguments import is_count
@@ -94,6 +96,13 @@ class Mapper:
             shuffles, self.keeps_folds = replace(shuffles, strata=self.plan.numbers), True
         self.shuffles = shuffles
         self.permuted = shuffles[0:n_permutations] if n_permutations else np.empty((0, n), np.int8)
+
+    def note_extremes(self, X: Array, name: Callable[[int], str]) -> None:
+        """X is (n, any), with NaN where a value is missing."""
+        sample = replace(self.data.sample, X=X)
+        deviation = to_host(namespace(X).std(as_float(X), axis=0))
+        found = find_extremes(sample, deviation, suspect_columns(sample, deviation), name)
+        self.notices += extreme_notices(found)
 
     def sample_of(self, batch: MapSlice) -> Sample:
         sample = replace(self.data.sample, X=batch.features())

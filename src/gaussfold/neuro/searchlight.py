@@ -81,7 +81,7 @@ def searchlight(
         scoring,
         n_permutations,
     )
-    X = contiguous(X)
+    mapper.note_extremes(X := contiguous(X), "feature {}".format)
     if dropped.any():
         X = namespace(X).where(place(dropped[:, None], X), 0.0, X)
     sizes, batches = np.diff(graph.indptr), []

@@ -11,8 +11,9 @@ from matplotlib.patches import Patch
 from gaussfold.core.array.backend import Host, to_host
 from gaussfold.data.arguments import Matrix, Vector
 from gaussfold.data.features import features_like
+from gaussfold.data.part_reader import Rows
 from gaussfold.docstrings import documented
-from gaussfold.inference.held_out_axes import HeldOutAxes, held_out_axes, is_wide, was_fitted_to
+from gaussfold.inference.held_out_axes import HeldOutAxes, held_out_axes, is_wide
 from gaussfold.messages import DataError
 from gaussfold.models.classifier import Classifier
 from gaussfold.models.gaussian.fit import GaussianFit
@@ -37,9 +38,12 @@ def _held_out(
         features = features_like(X, every_column, type(model).__name__)
         rows = DrawnRows.read(features, y, sample_weight, model, result)
         data = rows.dataset(model.classes_, result.rows.groups if result else None)
-        if rows.is_labelled and was_fitted_to(
-            gaussians_of(model), replace(data, features=features)
-        ):
+        fitted = gaussians_of(model)
+        used = data.narrowed(
+            np.flatnonzero(np.isin(every_column.numeric, fitted.census.schema.numeric))
+        )
+        alike = np.array_equal(data.sample.class_sums(weighted=False), fitted.census.rows)
+        if rows.is_labelled and alike and fitted.was_fitted_to(Rows.held(used)):
             return rows, held_out_axes(model, data, result.folds if result else None)
     return None
 

@@ -90,6 +90,8 @@ def evaluate(
 ) -> Evaluation:
     """Score a fitted model on a test set, or on its training rows.
 
+    gaussfold's models recognise their training rows, and the result then says so.
+
     Parameters
     ----------
     groups : array-like of shape (n,), optional

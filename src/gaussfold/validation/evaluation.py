@@ -23,8 +23,8 @@ PerRow: TypeAlias = Callable[[Callable[[Predictions], Any], Any], Any]
 """Given a view of a part's predictions and an example of what it gives: that of all parts."""
 _PER_CLASS = ("sensitivity", "specificity", "ppv", "npv", "auc")
 _OPTIMISTIC = (
-    " These scores are optimistic, because the model has seen rows that it is scored on; they get "
-    "no intervals. Use "
+    " These scores are optimistic, because the model has seen rows that it is scored on, or their "
+    "groups; they get no intervals. Use "
     + mention.option("cv", "cross_validate or other rows", "new_rows")
     + " for scores that hold on new rows."
 )

@@ -13,7 +13,7 @@ from gaussfold.data.copies import copies_notice
 from gaussfold.data.dataset import Dataset, Inputs
 from gaussfold.data.labels import positions_in, union
 from gaussfold.data.omissions import Omissions, omission_notices
-from gaussfold.data.part_reader import PartReader, RowSample
+from gaussfold.data.part_reader import Rows
 from gaussfold.data.partitions import Partitions, add_each, view_of_parts
 from gaussfold.fitted.model import FittedModel
 from gaussfold.messages import Notice, listing, require, warn
@@ -22,7 +22,13 @@ from gaussfold.validation.evaluation import Findings
 from gaussfold.validation.predictions import Predictions, TableSums
 from gaussfold.validation.ranks import BinnedRanks
 from gaussfold.validation.running_sums import RunningSums
-from gaussfold.validation.scores import Procedure
+from gaussfold.validation.scores import TEST_SET, TRAINING_ROWS, Procedure
+
+_PERHAPS_TRAINING = Notice(
+    "perhaps_training",
+    "Each class has just as many rows as the weighted model was fitted to. If these are its "
+    "training rows, the scores are optimistic; give their weights to have that checked.",
+)
 
 
 def score_rows(model: Any, table: Inputs | Partitions, procedure: Procedure) -> Findings:
@@ -40,28 +46,29 @@ def score_rows(model: Any, table: Inputs | Partitions, procedure: Procedure) -> 
     schema, known, per_row = fitted.census.schema, fitted.census.classes, None
     sums: TableSums
     if isinstance(table, Inputs):
-        data = replace(table, X=model.features(table.X)).like(schema)
-        data = data.among(classes := union(known, data.classes))
+        table = replace(table, X=model.features(table.X))
+    rows = Rows.of(table, schema, known)
+    read, classes = rows.read, rows.read.classes
+    if isinstance(data := rows.source, Dataset):
         sums, omissions, copies = _predictions(fitted, data), data.omissions, data.copy_notices()
+        sizes = data.sample.class_sums(weighted=False)
     else:
 
-        def survey(part: Inputs, number: int) -> tuple[Host, RowSample]:
-            data = part.like(schema)
-            return data.classes, RowSample.of(data, number)
+        def count(data: Dataset) -> tuple[RunningSums, Omissions, Host]:
+            found = _predictions(fitted, data)
+            sums = RunningSums.of(found, BinnedRanks.of(found.own_ranks(), 1))
+            return sums, data.omissions, data.sample.class_sums(weighted=False)
 
-        found, sample = table.reduce(survey, lambda a, b: (union(a[0], b[0]), a[1] + b[1]))
-        read = PartReader(
-            schema, classes := union(known, found), not table.grouped and sample.shows_copies()
-        )
-
-        def count(part: Inputs, _: int) -> tuple[RunningSums, Omissions]:
-            rows = _predictions(fitted, data := read(part))
-            return RunningSums.of(rows, BinnedRanks.of(rows.own_ranks(), 1)), data.omissions
-
-        sums, omissions = table.reduce(count, add_each)
-        per_row = partial(view_of_parts, table, lambda part, _: _predictions(fitted, read(part)))
+        sums, omissions, sizes = rows.total(count, add_each)
+        per_row = partial(view_of_parts, data, lambda part, _: _predictions(fitted, read(part)))
         tied = np.unique(sums.cells.groups.codes) if read.ties_copies and sums.cells else ()
         copies = [copies_notice(sums.n, len(tied), True)] * bool(len(tied))
+    if procedure.held_out and np.array_equal(sizes, fitted.census.rows):
+        if fitted.was_fitted_to(rows):
+            named = procedure != TEST_SET
+            procedure = replace(procedure, held_out=False) if named else TRAINING_ROWS
+        elif fitted.census.is_weighted and not sums.is_weighted:
+            copies.append(_PERHAPS_TRAINING)
     notices = omission_notices(omissions, schema, fitting=False) + _unknown(known, classes) + copies
     warn(notices)
     notices = fitted.notices + notices

@@ -16,7 +16,7 @@ def _inflation(share: float) -> float:
 
     The folds share most of their training rows, so their errors are correlated: that about doubles
     the variance near chance, and matters less as errors get rare. The constants are calibrated by
-    benchmarks/interval_coverage.py.
+    benchmarks/simulations.py.
     """
     return 1.3 + 0.7 * math.sqrt(min(2 * (1 - share), 1.0))
 
@@ -60,22 +60,26 @@ def independent_rows(
     total, cells = float(sums.confusion[classes].sum()), sums.cells
     if not total:
         return 0.0
-    n = (
+    n: float = (
         total * max(sums.n / sums.confusion.sum(), 1.0)
         if counts
         else total**2 / sums.squares[classes].sum()
     )
     if cells is None:
         return float(n)
-    # Rows of one group tend to be right or wrong together: go by the spread between the groups.
     some = classes[cells.true]
     true, decided, groups = cells.true[some], cells.predicted[some], cells.groups.codes[some]
     right = true == decided if code is None else (true == code) == (decided == code)
-    weights = cells.weights[some] / total
+    return grouped_trials(right, cells.weights[some], groups, n, level)
+
+
+def grouped_trials(right: Host, weights: Host, groups: Host, n: float, level: float) -> float:
+    """What n trials are worth if those of a group go together, by the spread between groups."""
+    weights = weights / weights.sum()
     share, sizes = weights @ right, np.bincount(groups, weights)
     G, alike = np.count_nonzero(sizes), 1 / (sizes @ sizes)  # the worth of groups of equal rows
     if G < 2 or right.all() or not right.any():  # the rows cannot show how alike they are
-        return float(min(n, alike))
+        return min(n, float(alike))
     surplus = np.bincount(groups, weights * (right - share))
     variance = max((surplus @ surplus) * G / (G - 1), share * (1 - share) / n)
     # Few groups estimate that spread poorly (Korn and Graubard, 1998).
@@ -84,4 +88,4 @@ def independent_rows(
     allowance = (
         NormalDist().inv_cdf((1 + level) / 2) / stdtrit(max(alike - 1, 1), (1 + level) / 2)
     ) ** 2
-    return float(min(n, max(share * (1 - share) / variance * allowance, alike)))
+    return min(n, float(max(share * (1 - share) / variance * allowance, alike)))

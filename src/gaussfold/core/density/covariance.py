@@ -1,4 +1,4 @@
-"""Covariances in the three forms that models need, each factored once.
+"""Covariances in the forms that models need, each factored once.
 
 A covariance has G groups: one if the classes share it, else K. Vectors are columns, (..., p, m).
 Dropped features have zero precision.
@@ -156,7 +156,31 @@ class LowRank:
         )
 
 
-Covariance: TypeAlias = Dense | Diagonal | LowRank
+@dataclass(frozen=True)
+class Projected:
+    """A shared covariance that is known only along the directions that tell the classes apart."""
+
+    directions: Array  # (..., p, r): scores along them are uncorrelated, with unit variance
+    kept: Array  # (..., p)
+    groups: int = 1
+
+    @property
+    def log_det(self) -> Array:
+        """Any constant will do for posteriors."""
+        return namespace(self.directions).zeros_like(self.directions[..., :1, 0])
+
+    def whiten(self, V: Array, group: int = 0) -> Array:
+        return self.directions.mT @ V
+
+    def solve(self, V: Array, group: int = 0) -> Array:
+        """Exact for differences between class means."""
+        return self.directions @ self.whiten(V)
+
+    def lengths_by_class(self, rows: Array) -> Array:
+        return squared_lengths(self, rows.mT)
+
+
+Covariance: TypeAlias = Dense | Diagonal | LowRank | Projected
 
 
 def squared_lengths(covariance: Covariance, V: Array, group: int = 0) -> Array:

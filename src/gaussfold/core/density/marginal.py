@@ -12,6 +12,16 @@ from gaussfold.core.density.conditional_means import Holes, holes_in, patterns_o
 from gaussfold.core.density.covariance import Dense, Diagonal, LowRank, squared_lengths
 from gaussfold.core.density.gaussians import Gaussians
 from gaussfold.core.density.likelihood import LARGEST_TERM
+from gaussfold.messages import DataError, mention
+
+
+def needs_scatter(what: str) -> DataError:
+    return DataError(
+        f"{what} needs the covariance, which this model's file left out: with more features than "
+        "rows, the training rows can be recovered from it. Save the model with "
+        + mention.DISCLOSE
+        + ", and guard that file as you do the rows."
+    )
 
 
 class Marginals:
@@ -61,8 +71,12 @@ class Marginals:
                 distances[k] = squared_lengths(covariance, V.T, group)
             elif isinstance(covariance, Diagonal):
                 distances[k], log_dets[k] = _diagonal(covariance, V.T, missing, group)
-            else:
+            elif isinstance(covariance, LowRank):
                 distances[k], log_dets[k] = _low_rank(covariance, V.T, missing, group)
+            elif len(cells):
+                raise needs_scatter("A row with a missing value")
+            else:
+                distances[k], log_dets[k] = squared_lengths(covariance, V.T), 0.0
         return distances, log_dets, n_features
 
     def _fill(self, V: Host, holes: list[Holes], group: int, vectors: Host) -> tuple[Host, Host]:

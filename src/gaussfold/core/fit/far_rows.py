@@ -23,7 +23,7 @@ _GAP = 1e3
 
 
 def _far_rows(sample: Sample, moments: Moments) -> Host:
-    """The rows that hold nearly all of a column's scatter. Clean data pays for the probe only."""
+    """The rows that hold nearly all of a column's scatter."""
     X, n = sample.X, len(sample.codes)
     probe = to_host(as_float(take_rows(X, slice(0, n, n // _PROBE + 1))))
     spread = to_host(moments.pooled_scatter)[0].diagonal()

@@ -8,6 +8,11 @@ import numpy as np
 from gaussfold.core.array.backend import Host
 from gaussfold.messages import DataError, Passage, Summarised, Table
 
+_NOT_ODDS_RATIOS = (
+    "These coefficients rest on Gaussian classes and on any shrinkage. They are not log odds "
+    "ratios: for those, fit a logistic regression."
+)
+
 
 @dataclass(frozen=True, repr=False)
 class Boundary(Summarised):
@@ -61,11 +66,11 @@ class Boundary(Summarised):
                 )
                 terms.append((name, float(self.quadratic[i, j]) * (1 if i == j else 2)))
         first, second = self.classes
-        title = f"Logistic form: log odds of {second} against {first}"
+        title = f"Logistic form: the model's log posterior odds of {second} against {first}"
         return Table(title, ["term", "coefficient"], terms)
 
     def passages(self) -> list[Passage]:
-        parts: list[Passage] = [self.table()]
+        parts: list[Passage] = [self.table(), _NOT_ODDS_RATIOS]
         if self.quadratic is None and len(self.linear) == 2 and self.linear[1] != 0:
             x, y = self.features
             sign = "-" if self.intercept < 0 else "+"

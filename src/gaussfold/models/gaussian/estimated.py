@@ -32,6 +32,7 @@ from gaussfold.models.gaussian.categories import WithCategories, unseen_levels
 from gaussfold.models.gaussian.description import describe_gaussians
 from gaussfold.models.gaussian.fit import GaussianFit
 from gaussfold.models.gaussian.options import GaussianOptions
+from gaussfold.models.gaussian.projected import ProjectedGaussians, scatter_discloses_rows
 from gaussfold.models.gaussian.record import record_of, restored_statistics
 from gaussfold.models.gaussian.statistics import Statistics, statistics_of
 
@@ -48,7 +49,13 @@ class EstimatedGaussians(GaussianFit):
         found, moments = self.statistics, self.statistics.moments
         rows, weight = to_host(moments.rows), to_host(moments.weight)
         self.census = Census(
-            found.schema, found.classes, rows, weight, found.omissions, found.profile
+            found.schema,
+            found.classes,
+            rows,
+            weight,
+            found.omissions,
+            found.profile,
+            found.ruling_extremes(),
         )
         self.means = moments.mean[:, : len(found.schema.numeric)]
         self.categories = found.categories
@@ -147,15 +154,19 @@ class EstimatedGaussians(GaussianFit):
     def describe(self) -> Description:
         return describe_gaussians(self, super().describe())
 
-    def record(self) -> Record:
+    def record(self, disclose_rows: bool) -> Record:
+        if not disclose_rows and scatter_discloses_rows(self.census, self.options.form):
+            return ProjectedGaussians.of(self).record(disclose_rows)
         # A file does not keep the far rows apart, so it could not refuse them later.
         if self.statistics.far:
             refuse_drowning(self.statistics.far, self.statistics.moments, self.settings)
         return record_of(self.statistics)
 
-    @classmethod
-    def restored(cls, saved: SavedRecord) -> "EstimatedGaussians":
-        return cls(restored_statistics(saved), saved.options)
+
+def restored_estimate(saved: SavedRecord) -> GaussianFit:
+    if saved.values.get("projected"):
+        return ProjectedGaussians.restored(saved)
+    return EstimatedGaussians(restored_statistics(saved), saved.options)
 
 
 def estimate(data: Dataset, options: GaussianOptions, in_fold: bool = False) -> EstimatedGaussians:

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Hashable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -12,11 +13,15 @@ from gaussfold.core.density.gaussian_density import GaussianDensity
 from gaussfold.core.density.gaussians import Gaussians
 from gaussfold.core.fit.canonical_axes import CanonicalAxes, canonical_axes, project, with_rank
 from gaussfold.core.fit.parameters import log_odds, on_all_columns
+from gaussfold.core.moments.accumulate import accumulate
+from gaussfold.core.moments.categories import count_levels
+from gaussfold.core.moments.scatter import Form
 from gaussfold.core.names import Names
 from gaussfold.data.arguments import code_of
-from gaussfold.data.dataset import names_of
+from gaussfold.data.dataset import Dataset, names_of
 from gaussfold.data.features import Features
 from gaussfold.data.memory import refuse_if_too_large
+from gaussfold.data.part_reader import Rows
 from gaussfold.fitted.model import FittedModel
 from gaussfold.messages import DataError, counted, mention
 from gaussfold.models.gaussian.boundary import Boundary
@@ -84,6 +89,32 @@ class GaussianFit(FittedModel):
     def density(self, features: Features) -> GaussianDensity:
         moved = self.gaussians.beside(features.numbers)
         return self._density if moved is self.gaussians else GaussianDensity(moved, self.names)
+
+    def was_fitted_to(self, rows: Rows) -> bool:
+        """Judged by each class's means and level counts, which no order of the rows changes."""
+        census, means = self.census, np.nan_to_num(to_host(self.means))
+
+        def sums(data: Dataset) -> Host:
+            sample = data.sample if census.is_weighted else replace(data.sample, weights=None)
+            found = accumulate(sample, Form(pooled=True, diagonal=True)).mapped(to_host)
+            offsets = np.nan_to_num(found.mean[:, : means.shape[1]] - means)
+            tables = [
+                count_levels(
+                    column.among(own.levels),
+                    len(own.levels),
+                    sample.codes,
+                    len(means),
+                    sample.weights,
+                )
+                for column, own in zip(data.features.categories, self.categories, strict=True)
+            ]
+            return np.hstack([offsets * found.weight[:, None], *tables])
+
+        weight, spread = census.weight[:, None], np.nan_to_num(self.deviations())
+        slack = weight * (1e-3 * spread / census.n_rows**0.5 + 1e-13 * np.abs(means))
+        offsets, counts = np.split(rows.total(sums), [means.shape[1]], axis=1)
+        own = np.hstack([counts[:, :0], *(one.table for one in self.categories)])
+        return bool((np.abs(offsets) <= slack).all() and np.allclose(counts, own, 1e-9, 0))
 
     def refuse_too_many_axes(self) -> None:
         (K, p), rank = self.means.shape, self.options.n_components

@@ -91,7 +91,7 @@ class KnownGaussians(GaussianFit):
     def describe(self) -> Description:
         return describe_gaussians(self, super().describe())
 
-    def record(self) -> Record:
+    def record(self, disclose_rows: bool) -> Record:
         arrays = {"mean": self.means, "scatter": self.given.values}
         return Record({"known": True, "factor_rows": None}, arrays)
 

@@ -6,6 +6,7 @@ from typing import Self, cast
 
 from numpy.typing import ArrayLike
 
+from gaussfold.core.density.marginal import needs_scatter
 from gaussfold.data.arguments import Matrix, Vector
 from gaussfold.data.dataset import Dataset, Inputs
 from gaussfold.data.features import features_like, first_features
@@ -17,9 +18,10 @@ from gaussfold.fitted.options import Priors
 from gaussfold.fitted.record import SavedRecord
 from gaussfold.messages import DataError, require
 from gaussfold.models.gaussian.classifier import GaussianClassifier, SharedArguments
-from gaussfold.models.gaussian.estimated import EstimatedGaussians, estimate
+from gaussfold.models.gaussian.estimated import EstimatedGaussians, estimate, restored_estimate
 from gaussfold.models.gaussian.known import KnownGaussians, given_gaussians
 from gaussfold.models.gaussian.options import GaussianOptions
+from gaussfold.models.gaussian.projected import ProjectedGaussians
 from gaussfold.models.gaussian.shortcut import MomentShortcut
 from gaussfold.models.gaussian.statistics import (
     Statistics,
@@ -40,7 +42,7 @@ class MomentClassifier(SharedArguments, GaussianClassifier):
         return EstimatedGaussians(statistics_of_parts(parts, options), options)
 
     def restore(self, saved: SavedRecord) -> FittedModel:
-        return (KnownGaussians if saved.values["known"] else EstimatedGaussians).restored(saved)
+        return (KnownGaussians.restored if saved.values["known"] else restored_estimate)(saved)
 
     def shortcut(self) -> Engine:
         return MomentShortcut(self)
@@ -89,6 +91,8 @@ class MomentClassifier(SharedArguments, GaussianClassifier):
         return copy.copy(self).adopt(fitted, design, unwarned=True)
 
     def _statistics(self) -> Statistics:
+        if self.state.find(ProjectedGaussians):
+            raise needs_scatter("Merging, or adding rows,")
         if not (estimated := self.state.find(EstimatedGaussians)):
             raise DataError("A model made from known parameters has no rows to add to. Use fit.")
         return estimated.statistics

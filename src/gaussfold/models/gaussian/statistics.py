@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gaussfold.core.array.backend import Host, Index, place, to_host
+from gaussfold.core.fit.extremes import RULING_SHARE, Extreme, find_extremes, suspect_columns
 from gaussfold.core.fit.far_rows import FarRows, find_far_rows
 from gaussfold.core.moments.accumulate import NotFiniteError, accumulate
 from gaussfold.core.moments.categories import count_levels
@@ -33,6 +34,22 @@ class Statistics:
     omissions: Omissions
     profile: WeightProfile
     far: FarRows | None = None
+    extremes: tuple[Extreme, ...] = ()  # of the parts that these statistics were merged from
+
+    def ruling_extremes(self) -> tuple[Extreme, ...]:
+        """Those that still rule their column among all the rows."""
+        if not self.extremes:
+            return ()
+        scatter = to_host(self.moments.spread).sum(axis=0)
+        spare = dict(zip(self.schema.numeric_names(), RULING_SHARE * scatter, strict=True))
+        found: dict[str, Extreme] = {}
+        for one in self.extremes:
+            if first := found.get(one.column):
+                one = first._replace(
+                    n_cells=first.n_cells + one.n_cells, scatter=first.scatter + one.scatter
+                )
+            found[one.column] = one
+        return tuple(one for name, one in found.items() if one.scatter > spare.get(name, np.inf))
 
     def with_moments(self, change: Callable[[Moments], Moments]) -> "Statistics":
         far = self.far and replace(self.far, others=change(self.far.others))
@@ -70,7 +87,13 @@ def statistics_with(data: Dataset, moments: Moments, rows: Index = slice(None)) 
 
 def whole_statistics(data: Dataset, moments: Moments) -> Statistics:
     """Complete the moments of all the data."""
-    return replace(statistics_with(data, moments), far=find_far_rows(data.sample, moments))
+    statistics, weight = statistics_with(data, moments), float(to_host(moments.weight).sum())
+    deviation = np.sqrt(to_host(moments.spread).sum(axis=0) / (weight or 1))
+    if not len(suspects := suspect_columns(data.sample, deviation)):
+        return statistics
+    names = statistics.schema.numeric_names()
+    extremes = find_extremes(data.sample, deviation, suspects, names.__getitem__)
+    return replace(statistics, far=find_far_rows(data.sample, moments), extremes=extremes)
 
 
 def statistics_of(data: Dataset, form: Form) -> tuple[Statistics, Dataset]:
@@ -91,7 +114,9 @@ def merge_statistics(a: Statistics, b: Statistics) -> Statistics:
     if a.moments.form != b.moments.form:
         raise DataError("These models keep different moments. Merge models of the same kind.")
     b = _in_layout(b, a.schema)
-    b = replace(b, far=b.far and replace(b.far, first=a.omissions.n_rows + b.far.first))
+    earlier = a.omissions.n_rows
+    extremes = tuple(one._replace(row=earlier + one.row) for one in b.extremes)
+    b = replace(b, far=b.far and replace(b.far, first=earlier + b.far.first), extremes=extremes)
     omissions = a.omissions + b.omissions
     if not len(a.classes) or not len(b.classes):
         return replace(a if len(a.classes) else b, omissions=omissions)
@@ -113,6 +138,7 @@ def merge_statistics(a: Statistics, b: Statistics) -> Statistics:
         omissions,
         a.profile + b.profile,
         _far_in_either(a, b),
+        a.extremes + b.extremes,
     )
 
 

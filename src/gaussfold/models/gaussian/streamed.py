@@ -61,6 +61,7 @@ def held_out_in_parts(
     parts: Partitions, options: GaussianOptions, scheme: Scheme, in_memory: InMemory
 ) -> PartResults:
     """`in_memory` leaves out pairs for the AUC, as only a small table can."""
+    parts.require_one_order()
     whole, counts, read = _first_pass(parts, options)
     census, cv, seed, notices = whole.census, scheme.cv, scheme.random_state, []
     n = int(census.n_rows)

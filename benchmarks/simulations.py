@@ -1,0 +1,78 @@
+"""The tables of docs/simulations.md.
+
+uv run python benchmarks/simulations.py [auc|coverage|tests] [REPLICATES]
+"""
+
+import sys
+import warnings
+from itertools import product
+
+import numpy as np
+from joblib import Parallel, delayed
+from studies import (
+    KINDS,
+    Study,
+    coverage,
+    decoded_auc,
+    false_positives,
+    mean_auc,
+    permutation_rejections,
+)
+
+import gaussfold as gf
+
+
+def table(header, rows, cells):
+    """`cells` gives the text of a row's cells from its labels."""
+
+    def quietly(row):
+        warnings.simplefilter("ignore")
+        return [*map(str, row), *cells(*row)]
+
+    print(f"| {' | '.join(header)} |\n|{'---|' * len(header)}")
+    for row in Parallel(-1, return_as="generator")(map(delayed(quietly), rows)):
+        print(f"| {' | '.join(row)} |", flush=True)
+    print()
+
+
+def auc(count):
+    def cells(kind, n, p):
+        study = Study(kind, n, p)
+        found = [mean_auc(study, cv, count) for cv in ("loo", 10, 5)]
+        found += [decoded_auc(study, cv, count) for cv in ("loo", 5)]
+        return [f"{value:.3f}" for value in found]
+
+    header = ["noise", "n", "features", "leave-one-out", "10-fold", "5-fold"]
+    header += ["`decode`, leave-one-out", "`decode`, 5-fold"]
+    table(header, product(KINDS[:3], (30, 200), (1, 5)), cells)
+
+
+def intervals(count):
+    def cells(kind, K):
+        for n, p in ((50, 1), (50, 5), (300, 3)):
+            settings = [(0.0, "loo", gf.LDA()), (0.0, 10, gf.NaiveBayes()), (2.0, "loo", gf.LDA())]
+            found = [coverage(Study(kind, n, p, K, d), cv, count, m) for d, cv, m in settings]
+            yield ", ".join(f"{100 * value:.1f}" for value in np.min(found, axis=0))
+
+    table(["rows", "classes", "50 × 1", "50 × 5", "300 × 3"], product(KINDS, (2, 5)), cells)
+
+
+def tests(count):
+    def cells(kind, K):
+        study = Study(kind, 100, 3, K)
+        found = [f"{100 * share:.1f}" for share in false_positives(study, count)]
+        for cv in ("loo", 5):
+            weighted = kind == "weighted"
+            found.append(
+                "" if weighted else f"{100 * permutation_rejections(study, cv, count):.1f}"
+            )
+        return found
+
+    header = ["rows", "classes", "Wilks", "Box's M", "permutation, leave-one-out"]
+    table([*header, "permutation, 5-fold"], product(KINDS, (2, 5)), cells)
+
+
+if __name__ == "__main__":
+    parts = {"auc": auc, "coverage": intervals, "tests": tests}
+    for part in [parts[name] for name in sys.argv[1:] if name in parts] or parts.values():
+        part(next((int(word) for word in sys.argv[1:] if word.isdecimal()), 1000))
