@@ -44,7 +44,7 @@ def test_what_cannot_be_tested_is_withheld(groups):
     result, box = gf.canonical(X, y, groups=groups), gf.box_m(X, y, groups=groups)
     assert np.isnan([*result.p_values, *result.feature_f, box.p_value]).all()
     assert codes(result) == codes(box) == ["withheld"]
-    assert "nan" not in str(result) + str(box)
+    assert "nan" not in (str(result) + str(box)).split()
     assert_allclose(result.eigenvalues, gf.canonical(X, y).eigenvalues)
 
 

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import LeaveOneGroupOut
 from sklearn.pipeline import make_pipeline
 from studies import KINDS, Study, coverage, decoded_auc, mean_auc, permutation_rejections
 from support import ROOT, assert_same_log_proba, blobs, codes, example, refitted
@@ -30,7 +31,7 @@ def test_the_auc_of_a_signal_is_that_of_new_rows(kind, cv):
     assert result.auc == pytest.approx(expected, abs=0.01)
     false, true = result.roc()
     assert np.trapezoid(true, false) == pytest.approx(result.auc)
-    assert result.auc_method in str(result)
+    assert result.auc_method in " ".join(str(result).split())
 
 
 @pytest.mark.parametrize("model", [gf.LDA(), gf.QDA(), gf.NaiveBayes()], ids=repr)
@@ -87,7 +88,8 @@ def test_copies_are_groups(model, cv):
 def test_leaving_copies_out_equals_refitting():
     X, y = (np.repeat(values, np.arange(40) % 3 + 1, axis=0) for values in blobs(40))
     result = gf.cross_validate(gf.QDA(), X, y)
-    assert_same_log_proba(result.log_proba, refitted(gf.QDA(), X, y, result.folds))
+    folds = list(LeaveOneGroupOut().split(X, y, X[:, 0]))
+    assert_same_log_proba(result.log_proba, refitted(gf.QDA(), X, y, folds))
 
 
 @pytest.mark.parametrize("p", [1, 2, 4, 8, 16])

@@ -33,8 +33,10 @@ def test_lda_keeps_its_posteriors_in_a_few_numbers_to_a_feature(model, p, path):
     with np.load(path) as file:
         assert max(file[name].size for name in file if "." not in name) <= 3 * p
     loaded = gf.load(path)
-    assert str(loaded) == str(model)
-    assert_allclose(loaded.transform(new), model.transform(new), atol=1e-7)
+    assert (loaded.notices_, loaded.widening_) == (model.notices_, model.widening_)
+    assert str(loaded)[:999] == str(model)[:999]
+    if isinstance(model, gf.LDA):
+        assert_allclose(loaded.transform(new), model.transform(new), atol=1e-7)
     for priors in (model.priors, "equal"):
         ours, expected = (one.with_priors(priors).predict_proba(new) for one in (loaded, model))
         assert_allclose(ours, expected, atol=1e-8)

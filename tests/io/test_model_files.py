@@ -16,8 +16,7 @@ from support import ROOT, SQUARE, blobs
 
 import gaussfold as gf
 
-FIXTURES = ROOT / "tests" / "data" / "models_v1"
-EXPECTED = json.loads((FIXTURES / "expected.json").read_text())
+FIXTURES = sorted((ROOT / "tests" / "data").glob("models_v*/*.npz"))
 PENGUINS = ROOT / "examples" / "penguins.csv"
 
 
@@ -31,9 +30,10 @@ def again(tmp_path):
     return through_a_file
 
 
-@pytest.mark.parametrize("name", EXPECTED)
-def test_version_1_files_still_open(name):
-    model, expected = gf.load(FIXTURES / f"{name}.npz"), EXPECTED[name]
+@pytest.mark.parametrize("path", FIXTURES, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_files_of_every_version_give_the_posteriors_that_they_gave(path, again):
+    expected = json.loads(path.with_name("expected.json").read_text())[path.stem]
+    model = again(gf.load(path))
     X = model.design_.features(expected["query"]) if model.design_ else expected["query"]
     assert_allclose(model.predict_proba(X), expected["proba"], rtol=1e-8)
     assert model.predict(X).tolist() == expected["predicted"]

@@ -9,7 +9,7 @@ import gaussfold as gf
 
 
 def extreme(result):
-    notices = getattr(result, "notices_", None) or result.notices
+    notices = result.notices_ if hasattr(result, "notices_") else result.notices
     [notice] = [notice for notice in notices if notice.code == "extreme"]
     return notice
 
@@ -19,7 +19,7 @@ def test_every_model_names_the_cell(model):
     X, y = blobs(300)
     X[123, 2] = 999
     for result in (gf.cross_validate(model, X, y, 3), type(model)(**model.get_params()).fit(X, y)):
-        assert "x2 is 999 at row index 123" in extreme(result).message
+        assert "'x2' is 999 at row index 123" in extreme(result).message
         assert extreme(result).columns == ("x2",)
 
 
@@ -30,7 +30,7 @@ def test_codes_are_found_on_any_scale(n, count, scale):
         X, y = blobs(n, 2, 2, seed)
         X = {"continuous": X, "binary": X > 0.5, "five-point": X.round().clip(-2, 2)}[scale] * 1.0
         X[np.random.default_rng(seed).choice(n, count, replace=False), 1] = -999
-        assert "x1 is -999" in extreme(gf.NaiveBayes().fit(X, y)).message
+        assert "'x1' is -999" in extreme(gf.NaiveBayes().fit(X, y)).message
 
 
 def test_batches_count_rows_from_the_start_and_judge_by_the_whole():
@@ -46,9 +46,9 @@ def test_maps_name_the_cell():
     X, y = blobs(60, 20, 2)
     X[7, 13], X[3, 13] = 999, np.nan
     decoded = gf.decode(gf.LDA(), X.reshape(60, 4, 5), y)
-    assert "feature 2 at time 3 is 999 at row index 7" in extreme(decoded).message
+    assert "'feature 2 at time 3' is 999 at row index 7" in extreme(decoded).message
     mapped = gf.searchlight(gf.LDA(), X, y, sparse.eye_array(20))
-    assert "feature 13 is 999 at row index 7" in extreme(mapped).message
+    assert "'feature 13' is 999 at row index 7" in extreme(mapped).message
 
 
 @pytest.mark.parametrize("n", [12, 100, 10_000])

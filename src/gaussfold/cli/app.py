@@ -18,7 +18,7 @@ import typer
 from gaussfold import __version__
 from gaussfold.cli import terminal
 from gaussfold.cli.commands import COMMANDS
-from gaussfold.cli.wording import in_flags
+from gaussfold.cli.wording import TRAINING_ROW_WORDS, in_flags
 from gaussfold.messages import DataError, GaussfoldWarning
 
 _FAILED, _INTERRUPTED = 1, 130
@@ -51,6 +51,7 @@ def _callback(command: type, words: Sequence[str]) -> Callable[..., None]:
     """A function with a parameter for each field of `command`, which is what Typer reads."""
 
     def callback(**values: Any) -> None:
+        TRAINING_ROW_WORDS.set(None)
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", GaussfoldWarning)
             module = import_module(f"gaussfold.cli.{command.__name__.lower()}")

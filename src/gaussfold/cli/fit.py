@@ -17,7 +17,7 @@ def run(flags: Fit, command: str) -> Outcome:
     models.check_model_flags(flags)
     keep_categories = models.takes_categories(flags)
     formula = _formula(flags, keep_categories)
-    table = table_from(flags.file, flags)
+    table = table_from(flags.file, flags, None if isinstance(formula, str) else formula)
     check_outputs([flags.out], [*table.paths, *filter(None, [flags.like])])
     source = Source(
         table,

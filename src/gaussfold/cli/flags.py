@@ -69,6 +69,10 @@ class Reading:
     missing: Annotated[
         list[str] | None, reading_flag("A code for a missing value. Repeatable.", metavar="CODE")
     ] = None
+    keep: Annotated[
+        list[str] | None,
+        reading_flag("A far 999 that is a real value. Repeatable.", metavar="VALUE"),
+    ] = None
     categorical: Annotated[
         list[str] | None, reading_flag("Read a column as labels. Repeatable.", metavar="COLUMN")
     ] = None

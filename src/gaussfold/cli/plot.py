@@ -29,9 +29,9 @@ _OF_FOLDS = (*_OF_SCORES, FigureName.CANONICAL, FigureName.PERMUTATIONS)
 def run(flags: Plot, command: str) -> Outcome:
     file_format = Path(flags.out).suffix.lower().removeprefix(".")
     _check(flags, file_format)
-    table = table_from(flags.file, flags)
-    check_outputs([flags.out], [*table.paths, *filter(None, [flags.saved])])
     saved = None if flags.saved is None else models.redecided(read_model(flags.saved), flags)
+    table = table_from(flags.file, flags, saved.design_ if saved else None)
+    check_outputs([flags.out], [*table.paths, *filter(None, [flags.saved])])
     keep_categories = (
         bool(saved.state.census.schema.categorical) if saved else models.takes_categories(flags)
     )

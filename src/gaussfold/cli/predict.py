@@ -23,7 +23,7 @@ from gaussfold.tables.output import check_output, write_csv
 
 def run(flags: Predict, command: str) -> Outcome:
     model = models.redecided(read_model(flags.model), flags)
-    table = table_from(flags.file, flags)
+    table = table_from(flags.file, flags, model.design_, labelled=False)
     if flags.out != "-":
         check_output(flags.out, [flags.model, *table.paths])
     ids = [table.names.find(name) for name in flags.ids or ()]

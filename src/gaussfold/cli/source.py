@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import fields, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ import polars as pl
 
 from gaussfold.cli.flags import Reading, RowFlags, Scale
 from gaussfold.cli.terminal import tell
+from gaussfold.cli.wording import TRAINING_ROW_WORDS
 from gaussfold.data.dataset import Inputs
 from gaussfold.data.memory import refuse_if_too_large
 from gaussfold.data.partitions import Partitions
@@ -19,7 +20,7 @@ from gaussfold.formula.batch import Batch
 from gaussfold.formula.cluster import ClusterPartitions, connected
 from gaussfold.formula.design import Design
 from gaussfold.formula.model_frame import ModelFrame
-from gaussfold.formula.streaming import BatchPartitions, Roles, naming_rows
+from gaussfold.formula.streaming import BatchPartitions, Roles, naming_rows, row_in_table
 from gaussfold.messages import DataError, counted
 from gaussfold.tables.output import PathLike, check_output
 from gaussfold.tables.reader import TableReader
@@ -27,9 +28,13 @@ from gaussfold.tables.reading import open_table
 from gaussfold.validation.engine import Learner
 
 
-def table_from(path: str, flags: Reading) -> TableReader:
+def table_from(
+    path: str, flags: Reading, design: Design | None = None, labelled: bool = True
+) -> TableReader:
+    """A saved model's `design` adds the options that its training file was read with."""
     options = {field.name: getattr(flags, field.name) for field in fields(Reading)}
-    return open_table(path, **{name: given for name, given in options.items() if given is not None})
+    options = {name: given for name, given in options.items() if given is not None}
+    return open_table(path, **(design.reader_options(options, labelled) if design else options))
 
 
 def check_outputs(outputs: Sequence[str | None], inputs: Sequence[PathLike]) -> None:
@@ -90,6 +95,8 @@ class Source:
             in_memory=None if stream is None else not stream,
         )
         self.design = self.dataset.design
+        if TRAINING_ROW_WORDS.get() is None:
+            TRAINING_ROW_WORDS.set(partial(row_in_table, cache(self._row_at), table.name))
         self.streamed = not (self.dataset.in_memory or needs_all_rows)
         if needs_all_rows and not self.dataset.in_memory:
             self._announce_loading(needs_all_rows)

@@ -1,6 +1,7 @@
 """The command line's words for the options that the library's messages mention."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from dataclasses import fields, replace
 
 from gaussfold.cli.commands import COMMANDS
@@ -25,10 +26,13 @@ _PHRASES = {
     "untuned": "Give --pooling",
 }
 
+TRAINING_ROW_WORDS = ContextVar[Callable[[Mention], str | None] | None]("rows", default=None)
+"""Notices mention rows of the training table, which is the first that a command opens."""
+
 
 def _as_flag(one: Mention) -> str | None:
     if one.subject != "option":
-        return None
+        return words(one) if (words := TRAINING_ROW_WORDS.get()) else None
     if one.phrase:
         return f"--kind {one.text}" if one.phrase == "figure" else _PHRASES[one.phrase]
     return f"--{one.value.replace('_', '-')}" if one.value in _FLAGS else _RENAMED.get(one.value)

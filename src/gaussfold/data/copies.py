@@ -111,14 +111,23 @@ def are_copied(values: Host, n_rows: int) -> bool:
     return bool(repeated > 3 * chance + 3 * np.sqrt(chance))
 
 
-def find_copies(features: Features, usable: Host) -> Labels | None:
-    """A group for each distinct row, or None if chance explains any repeats."""
+def mostly_repeat(values: Host) -> bool:
+    """Whether a sample of rows holds less than half as many distinct ones."""
+    return bool(values.size) and 2 * len(np.unique(fingerprints(values))) < len(values)
+
+
+def sampled_values(features: Features, usable: Host) -> Host:
     n, p = features.numbers.shape
     # Among 20·√n rows, a table with the least share of copies shows eight pairs.
     size = min(max(20 * math.isqrt(n), 2048), sample_size(p))
     rows = np.arange(n) if n <= size else np.unique(np.random.default_rng(0).integers(n, size=size))
-    values = values_of(features, rows[usable[rows]])
-    if not (p and len(values) and are_copied(values, int(np.count_nonzero(usable)))):
+    return values_of(features, rows[usable[rows]])
+
+
+def find_copies(features: Features, usable: Host) -> Labels | None:
+    """A group for each distinct row, or None if chance explains any repeats."""
+    values = sampled_values(features, usable)
+    if not (values.size and are_copied(values, int(np.count_nonzero(usable)))):
         return None
     return equal_rows(features)
 

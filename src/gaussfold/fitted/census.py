@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from gaussfold.core.array.backend import Host
 from gaussfold.core.fit.extremes import Extreme
 from gaussfold.data.dataset import Dataset
@@ -29,6 +31,10 @@ class Census:
     @property
     def n_rows(self) -> float:
         return float(self.rows.sum())
+
+    @property
+    def has_few_rows(self) -> bool:
+        return bool(self.n_rows - np.count_nonzero(self.rows) < 2 * len(self.schema.numeric))
 
     @property
     def is_weighted(self) -> bool:

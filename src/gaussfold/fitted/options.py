@@ -44,7 +44,7 @@ class Options:
 
     def has_few_rows(self, census: Census) -> bool:
         """Whether the rows, each counted once, are so few that the model would allow for it."""
-        return bool(census.n_rows - np.count_nonzero(census.rows) < 2 * len(census.schema.numeric))
+        return census.has_few_rows
 
     def is_relative(self, census: Census) -> bool:
         """Whether the weights are fitted as shares of the rows, and not as repeats of them."""

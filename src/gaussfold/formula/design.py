@@ -5,7 +5,7 @@ import math
 import operator
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from itertools import pairwise, product
 from typing import Any
@@ -20,6 +20,7 @@ from gaussfold.formula.response_split import Split
 from gaussfold.messages import DataError, Notice, listing, warn
 from gaussfold.tables.column_names import ColumnNames
 from gaussfold.tables.columns import as_numbers, as_text, row_numbers
+from gaussfold.tables.options import ValueOptions
 from gaussfold.tables.reader import as_polars
 from gaussfold.tables.spellings import respelled
 
@@ -44,6 +45,7 @@ class Design:
     classes: tuple[Label, ...]
     split: Split | None = None
     keep_categories: bool = False
+    reading: ValueOptions = field(default_factory=ValueOptions)
 
     def __post_init__(self) -> None:
         if repeated := [name for name, n in Counter(self.feature_names).items() if n > 1]:
@@ -116,6 +118,10 @@ class Design:
             return numbers
         return whole.cast(pl.Boolean) if kind is bool and whole.is_between(0, 1).all() else whole
 
+    def reader_options(self, given: dict[str, Any], labelled: bool = True) -> dict[str, Any]:
+        """The options for another file: `given`, and the training file's on what its cells mean."""
+        return self.reading.for_columns([*self.columns, *[self.response] * labelled]).under(given)
+
     def merged(self, other: "Design") -> "Design":
         """The design of two tables' models together, or an error if they code rows differently."""
         return replace(self, **merged_fields(self, other))
@@ -155,6 +161,7 @@ class Design:
             "classes": self.classes,
             "split": self.split and vars(self.split),
             "keep_categories": self.keep_categories,
+            "reading": vars(self.reading),
             "feature_names": self.feature_names,
         }
         return json.dumps(record, allow_nan=False)
@@ -179,9 +186,12 @@ class Design:
                 classes=classes,
                 split=None if record["split"] is None else _stored_split(record["split"]),
                 keep_categories=_one(record["keep_categories"], bool),
+                reading=ValueOptions(
+                    **{name: _many(one, str) for name, one in record.get("reading", {}).items()}
+                ),
             )
             _require(list(design.feature_names) == record["feature_names"], "feature names")
-        except (ValueError, LookupError, TypeError, RecursionError) as error:
+        except (ValueError, LookupError, AttributeError, TypeError, RecursionError) as error:
             cause = f"no entry {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
             raise DataError(f"The stored formula is damaged ({cause}); fit it again.") from None
         return design

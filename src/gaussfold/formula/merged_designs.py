@@ -29,6 +29,7 @@ def merged_fields(a: Any, b: Any) -> dict[str, Any]:
     return {
         "terms": tuple(tuple(factors[factor] for factor in term) for term in a.terms),
         "classes": tuple(classes if len(kinds) == 1 else map(float, classes)),
+        "reading": a.reading | b.reading,
         "split": _merged_split(a.split, b.split),
     }
 

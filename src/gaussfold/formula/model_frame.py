@@ -1,7 +1,9 @@
 """A table, a formula and a choice of rows, as batches of features and labels."""
 
 import copy
+import os
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import repeat
 from typing import Any
 
@@ -17,6 +19,7 @@ from gaussfold.formula.response_split import SplitRule
 from gaussfold.formula.survey import Survey
 from gaussfold.messages import DataError, Notice, warn
 from gaussfold.tables.columns import row_numbers
+from gaussfold.tables.nines import NinesCheck
 from gaussfold.tables.output import PathLike
 from gaussfold.tables.reader import FrameReader, TableReader, is_new, stacked
 from gaussfold.tables.reading import open_table
@@ -74,7 +77,7 @@ class ModelFrame:
         self.in_memory = False
         self._source = table
         self._held_carry: pl.DataFrame | None = None
-        self._is_piece = False
+        self._is_piece = self._has_passed = False
         self.first_row = 1
 
         if isinstance(formula, Design):
@@ -89,6 +92,8 @@ class ModelFrame:
             survey = Survey(self._source, parsed, self._kept)
             self.design = survey.design(formula, split, keep_categories)
             self._notices += survey.notices
+        if table.options:
+            self.design = replace(self.design, reading=self.design.reading | table.options.values)
         built = 8 * len(self.design.feature_names) * self._source.estimated_rows
         self.estimated_bytes = max(self.estimated_bytes, built)
         if in_memory is None:
@@ -105,8 +110,14 @@ class ModelFrame:
 
     def batches(self) -> Iterator[Batch]:
         """A pass over the kept rows, in bounded memory. No batch is empty."""
-        step = self._batch_rows
+        step, find = self._batch_rows, self.table.names.find
+        measured = (factor for factor in self.design.factors if factor.levels is None)
+        names = (find(name) for factor in measured for name in factor.columns)
+        nines = NinesCheck(self.table, [] if self._has_passed else list(dict.fromkeys(names)))
         for frame, rows, carried in self._pass(self._columns_in_use(), self.carry):
+            nines.add(frame, rows)
+            if self.in_memory:  # its one batch may be refused before anything is made of it
+                nines.finish()
             for start in range(0, len(rows), step):
                 part, numbers = frame.slice(start, step), rows.slice(start, step)
                 yield Batch(
@@ -116,6 +127,8 @@ class ModelFrame:
                     part[self.extras] if self.extras else pl.DataFrame(),
                     carried.slice(start, step),
                 )
+        nines.finish()
+        self._has_passed = True
 
     def read(self) -> Batch:
         """All the kept rows as one batch."""
@@ -261,6 +274,8 @@ def _held(
     keep_categories: bool,
     options: dict[str, Any],
 ) -> ModelFrame:
+    if isinstance(formula, Design) and isinstance(data, str | os.PathLike):
+        options = formula.reader_options(options)
     table = open_table(data, **options)
     return ModelFrame(
         table, formula, where=where, split=split, keep_categories=keep_categories, in_memory=True

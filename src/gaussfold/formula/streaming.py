@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, TypeVar
 
 from gaussfold.data.dataset import Inputs
@@ -18,19 +18,19 @@ from gaussfold.tables.columns import as_numbers
 T = TypeVar("T")
 
 
+def row_in_table(row_at: Callable[[int], int], table: str, one: Mention) -> str | None:
+    if one.subject != "row":
+        return None
+    return f"{'Row' if one.phrase else 'row'} {row_at(one.value):,} of {table}"
+
+
 @contextmanager
 def naming_rows(row_at: Callable[[int], int], table: str) -> Iterator[None]:
     """Turn the indices in an estimator's errors into the table's own row numbers."""
-
-    def named(one: Mention) -> str | None:
-        if one.subject != "row":
-            return None
-        return f"{'Row' if one.phrase else 'row'} {row_at(one.value):,} of {table}"
-
     try:
         yield
     except DataError as error:
-        raise DataError(error.message.reworded(named)) from None
+        raise DataError(error.message.reworded(partial(row_in_table, row_at, table))) from None
 
 
 @dataclass(frozen=True)

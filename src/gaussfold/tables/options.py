@@ -2,9 +2,55 @@
 
 import codecs
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 from gaussfold.messages import DataError
+from gaussfold.tables.column_names import ColumnNames
+
+
+def _numbers(codes: Sequence[str]) -> list[float]:
+    numbers = []
+    for code in codes:
+        with suppress(ValueError):
+            numbers.append(float(code.replace(",", ".")))
+    return numbers
+
+
+@dataclass(frozen=True)
+class ValueOptions:
+    """The options that say what cells mean, and so hold for any file of the same study."""
+
+    missing: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    text: tuple[str, ...] = ()
+
+    @property
+    def kept_numbers(self) -> list[float]:
+        return _numbers(self.keep)
+
+    def __or__(self, other: "ValueOptions") -> "ValueOptions":
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return ValueOptions(*(tuple(dict.fromkeys(a + b)) for a, b in pairs))
+
+    def for_columns(self, columns: Sequence[str]) -> "ValueOptions":
+        """Without the names of other columns, which another file need not have."""
+        found = ColumnNames(columns).candidates
+        categorical, text = (
+            tuple(name for name in names if found(name)) for names in (self.categorical, self.text)
+        )
+        return replace(self, categorical=categorical, text=text)
+
+    def under(self, given: dict[str, Any]) -> dict[str, Any]:
+        """Added to the options of another file, whose `keep` overrules a code in `missing`."""
+        new = ReadOptions(**given).values
+        codes = tuple(
+            code for code in self.missing if not {*_numbers([code])} & {*new.kept_numbers}
+        )
+        return given | vars(replace(self, missing=codes) | new)
 
 
 @dataclass(frozen=True)
@@ -19,9 +65,10 @@ class ReadOptions:
     missing: Sequence[str | float] = ()
     categorical: Sequence[str] = ()
     text: Sequence[str] = ()
+    keep: Sequence[str | float] = ()
 
     def __post_init__(self) -> None:
-        for field in ("missing", "categorical", "text"):
+        for field in ("missing", "categorical", "text", "keep"):
             if isinstance(value := getattr(self, field), str | int | float):
                 object.__setattr__(self, field, (value,))
         if self.delimiter in ("tab", r"\t"):
@@ -54,10 +101,11 @@ class ReadOptions:
     @property
     def missing_numbers(self) -> list[float]:
         """The codes that are numbers, so that -99 also matches -99.0."""
-        numbers = []
-        for code in self.missing_texts:
-            try:
-                numbers.append(float(code.replace(",", ".")))
-            except ValueError:
-                continue
-        return numbers
+        return _numbers(self.missing_texts)
+
+    @cached_property
+    def values(self) -> ValueOptions:
+        keep = tuple(str(code).strip() for code in self.keep)
+        return ValueOptions(
+            tuple(self.missing_texts), keep, tuple(self.categorical), tuple(self.text)
+        )

@@ -11,6 +11,7 @@ import polars as pl
 
 from gaussfold.messages import DataError, Notice, counted, listing, mention
 from gaussfold.tables.column_names import ColumnNames
+from gaussfold.tables.options import ReadOptions
 
 
 class TableReader(ABC):
@@ -24,6 +25,7 @@ class TableReader(ABC):
         notices: what the reader repaired. Reading rows can add to them.
         paths: the files behind it, which no output may overwrite.
         exact: the columns whose labels must not be respelled.
+        options: those that a file was opened with; None for a table in memory.
     """
 
     def __init__(self, name: str) -> None:
@@ -33,6 +35,7 @@ class TableReader(ABC):
         self.notices: list[Notice] = []
         self.paths: list[Path] = []
         self.exact: set[str] = set()
+        self.options: ReadOptions | None = None
 
     @property
     def columns(self) -> list[str]:
@@ -148,6 +151,7 @@ class StackedReader(TableReader):
         super().__init__(name)
         self._parts = parts
         self.schema, self.exact = dict(parts[0].schema), parts[0].exact
+        self.options = parts[0].options
         self._conflicts: dict[str, str] = {}
         for part in parts:
             if odd := sorted(set(part.schema) ^ set(self.schema)):

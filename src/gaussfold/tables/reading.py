@@ -14,8 +14,10 @@ from typing import Any, BinaryIO
 import polars as pl
 
 from gaussfold.messages import DataError, warn
+from gaussfold.tables.columns import row_numbers
 from gaussfold.tables.delimited import DelimitedReader
 from gaussfold.tables.formats import ExcelReader, ParquetReader, read_statistics_file
+from gaussfold.tables.nines import NinesCheck
 from gaussfold.tables.options import ReadOptions
 from gaussfold.tables.reader import FrameReader, StackedReader, TableReader
 from gaussfold.tables.spellings import MOST_LABELS, settle_spellings
@@ -43,6 +45,7 @@ def read_table(
             header_row: the line or sheet row with the names, from 1; 0 if there is none.
             sheet: a worksheet's name, or its number from 1.
             missing: more codes for a missing value, such as [-99, "n.d."].
+            keep: runs of nines, such as 999, that are real values although far from the others.
             categorical: columns to read as labels, even if they hold numbers.
             text: columns to keep as typed, with "NA" a value and "a" apart from "A".
 
@@ -53,6 +56,9 @@ def read_table(
     """
     table = open_table(path, **options)
     frame = table.read([columns] if isinstance(columns, str) else columns)
+    nines = NinesCheck(table, frame.columns)
+    nines.add(frame, row_numbers(frame.height))
+    nines.finish()
     notices = list(table.notices)
     for index, column in enumerate(frame.get_columns()):
         dtype = column.dtype
@@ -119,7 +125,7 @@ def _open_file(path: Path, name: str, options: ReadOptions) -> TableReader:
         table = DelimitedReader(TextFile(path.absolute(), name, options.encoding), options)
     if not table.schema:
         raise DataError(f"{name} has no named columns.")
-    table.paths = [path]
+    table.paths, table.options = [path], options
     return table
 
 

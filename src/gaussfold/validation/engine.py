@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from gaussfold.core.array.backend import Array, Host
+from gaussfold.core.array.backend import Array, Host, to_host
 from gaussfold.core.crossval.k_fold import Fold
 from gaussfold.core.fit.repairs import Repairs, joined
 from gaussfold.data.dataset import Dataset, Inputs
@@ -130,9 +130,13 @@ class Refitting(Engine):
         """Rows that no fold could train on or test are predicted by the model of all rows."""
         if len(spare := np.flatnonzero((data.sample.codes < 0) & (held.times == 0))):
             whole.scores(data.features, out=held.scores, rows=spare)
-        again = partial(self.held_out, whole, scheme=scheme)
+        again, few = partial(self.held_out, whole, scheme=scheme), whole.census.has_few_rows
+
+        def decide(rows: Dataset) -> Host:
+            return to_host(whole.decisions(rows.features))
+
         sums, notices = held_out_predictions(
-            held, data, plan, scheme, again, whole.census, whole.costs
+            held, data, plan, scheme, again, whole.census, whole.costs, None if few else decide
         )
         notices, model = (
             fold_notices(whole, held.repairs) + notices,

@@ -73,7 +73,7 @@ class Evaluation(Scores, Summarised):
     def __getstate__(self) -> dict[str, Any]:
         """What is deferred is computed first, as it may hold on to the rows."""
         sums = copy.copy(self.sums)
-        vars(sums)["held_out_ranks"] = None
+        vars(sums)["deferred"] = sums.deferred and sums.deferred.settled(self.ranks)
         done = {"model": self.model, "_model": None, "ranks": self.ranks, "sums": sums}
         return vars(self) | done | {"predictions": self.predictions and sums}
 
@@ -82,10 +82,10 @@ class Evaluation(Scores, Summarised):
             return []
         total = self.confusion.sum()
         message = (
-            f"For {(ties.won + ties.lost).sum() / total:.0%} of the rows the classes all but tie, "
+            f"For {ties.weight / total:.0%} of the rows the classes all but tie, "
             "and leaving a row out tips the balance against its own class. So the accuracy of "
             f"{self.accuracy:.1%} is too low: a fair choice in those ties would give "
-            f"{self.accuracy + ties.shortfall.sum() / total:.1%}. The intervals allow for that."
+            f"{self.accuracy + ties.shortfall / total:.1%}. The intervals allow for that."
         )
         return [Notice("unstable", message)]
 

@@ -151,14 +151,22 @@ class ForeignRefitting(Engine):
         held = self._held_out(data, plan, scheme, decisions)
         if len(spare := np.flatnonzero((codes < 0) & (held.times == 0))):
             _predict(whole(), data, spare, held.scores, decisions)
+
+        def decide(rows: Dataset) -> Host:
+            found, used = np.full(len(codes), -1), np.flatnonzero(codes >= 0)
+            found[used] = foreign_predictions(whole(), _rows_of(rows.given, used), data.classes)[1]
+            return found
+
+        census = Census.of(data)
         sums, notices = held_out_predictions(
             held,
             data,
             plan,
             scheme,
             partial(self._held_out, scheme=scheme, decisions=decisions.copy()),
-            Census.of(data),
+            census,
             self.options.cost_matrix(data.classes) if self.options else None,
+            None if census.has_few_rows else decide,
             given_decisions=decisions if held.times.max() == 1 else None,
             probabilistic=hasattr(self.model, "predict_proba"),
         )

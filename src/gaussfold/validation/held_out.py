@@ -1,28 +1,29 @@
-"""From held-out scores in memory to predictions, with their ranks put off until they are wanted."""
+"""From held-out scores in memory to predictions, with further passes put off until wanted."""
 
 import copy
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from gaussfold.core.array.backend import Host, place, put
-from gaussfold.data.copies import fingerprints, values_of
+from gaussfold.data.copies import fingerprints, mostly_repeat, sampled_values, values_of
 from gaussfold.data.dataset import Dataset
 from gaussfold.fitted.census import Census
 from gaussfold.messages import DataError, Notice, counted
 from gaussfold.validation.folds import Plan
-from gaussfold.validation.predictions import Predictions, held_ranks
+from gaussfold.validation.predictions import Deferred, Predictions, held_ranks
 from gaussfold.validation.ranking import ranked_classes
 from gaussfold.validation.ranking_folds import for_ranking
-from gaussfold.validation.ranks import HeldRanks, Ranks
+from gaussfold.validation.ranks import HeldRanks, Ranks, ratio
 from gaussfold.validation.rounds import HeldOut
 from gaussfold.validation.splits import Scheme
 from gaussfold.validation.ties import tie_margin
 
-_COPIED_CELLS = 2**20
+_COPIED_CELLS = 2**17
 WITHIN_FOLDS = "within each fold"
 
 
@@ -34,39 +35,54 @@ def held_out_predictions(
     again: Callable[[Dataset, Plan], HeldOut],
     census: Census,
     costs: Host | None,
+    whole: Callable[[Dataset], Host] | None,
     **rest: Any,
 ) -> tuple[Predictions, list[Notice]]:
-    """`again` scores other folds, should the AUC need them."""
-    codes, weights, later = data.sample.codes, data.sample.weights, None
-    ranking = None if plan.folds is None else for_ranking(plan, data, codes, scheme.random_state)
-    if ranking is not plan:
-        later = _kept(data)
+    """`again` scores other folds, and `whole` gives the decisions of the model of all rows."""
+    codes, weights, later = data.sample.codes, data.sample.weights, _kept(data)
 
     def ranks() -> Ranks:
-        if later is None:
+        ranking = for_ranking(plan, data, codes, scheme.random_state)
+        if ranking is plan:
             return _ranks(held, codes, weights, WITHIN_FOLDS)
-        rows = later()
-        return further_ranks(
-            rows, ranking or for_ranking(plan, rows, codes, scheme.random_state), again
+        return further_ranks(later(), ranking, again, costs, is_coarse())
+
+    def training_confusion() -> Host | None:
+        return None if whole is None else replace(tested, given_decisions=whole(later())).confusion
+
+    @cache
+    def is_coarse() -> bool:
+        rows = later() if plan.folds is None else None
+        return bool(
+            rows and mostly_repeat(sampled_values(rows.compared or rows.features, codes >= 0))
         )
 
     n_units = len(np.unique(data.units.codes[codes >= 0])) if data.units else census.n_rows
-    margin = tie_margin(census, n_units)
-    predictions = Predictions.of(
-        held.scores, data, costs, tie_margin=margin, held_out_ranks=ranks, **rest
+    tested = Predictions.of(
+        held.scores, data, costs, tie_margin=tie_margin(census, n_units), **rest
     )
-    predictions, uneven = _tested_only(predictions, held.times)
+    tested, uneven = _tested_only(tested, held.times)
     together = scheme.is_built_in or scheme.leaves_out_rows(data)
+    predictions = replace(tested, deferred=Deferred(ranks, training_confusion, is_coarse))
     return predictions, data.copy_notices(together) + uneven
 
 
-def further_ranks(data: Dataset, plan: Plan, again: Callable[[Dataset, Plan], HeldOut]) -> Ranks:
+def further_ranks(
+    data: Dataset,
+    plan: Plan,
+    again: Callable[[Dataset, Plan], HeldOut],
+    costs: Host | None = None,
+    with_accuracy: bool = False,
+) -> Ranks:
     try:
         held = again(data, plan)
     except DataError:
         keys = np.zeros((len(ranked_classes(len(data.classes))), 0))
         return HeldRanks(keys, np.zeros(0), None, None, "the rows are too few to leave out pairs")
-    return _ranks(held, data.sample.codes, data.sample.weights, further_method(plan.name))
+    ranks = _ranks(held, data.sample.codes, data.sample.weights, further_method(plan.name))
+    if with_accuracy and plan.numbers is not None:
+        ranks.accuracy = float(ratio(*Predictions.of(held.scores, data, costs).right()))
+    return ranks
 
 
 def further_method(name: str) -> str:
@@ -97,7 +113,7 @@ def _kept(data: Dataset) -> Callable[[], Dataset]:
     def unchanged() -> Dataset:
         if (fingerprints(values_of(data.features, probe)) != before).any():
             raise DataError(
-                "X has changed since it was cross-validated. Ask for the AUC before changing it."
+                "X has changed since it was cross-validated. Print the result before changing it."
             )
         return data
 

@@ -1,9 +1,10 @@
 """What a model said about each row beside the truth, and the sums of that over a whole table."""
 
+import copy
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -36,6 +37,19 @@ class GroupedCells:
     weights: Host
 
 
+class Deferred(NamedTuple):
+    """What a cross-validation works out only when asked, as it takes another pass over the rows."""
+
+    ranks: Callable[[], Ranks]
+    training_confusion: Callable[[], Host | None]  # of the model of all rows; None with few rows
+    is_coarse: Callable[[], bool]  # leave-one-out, of rows that mostly repeat by chance
+
+    def settled(self, ranks: Ranks) -> "Deferred":
+        """Worked out now, so that it holds no rows and can be pickled."""
+        values: list[Any] = [ranks, self.training_confusion(), self.is_coarse()]
+        return Deferred(*(partial(copy.copy, value) for value in values))
+
+
 class TableSums:
     """The `Sums` of one table, whether its rows are held or have passed by."""
 
@@ -46,8 +60,12 @@ class TableSums:
     cells: GroupedCells | None  # if the rows have groups
     squares: Host  # (K,): each true class's sum of squared weights
     ties: Host  # see `tie_sums`
+    deferred: Deferred | None
 
     def ranks(self) -> Ranks:
+        return self.deferred.ranks() if self.deferred else self.own_ranks()
+
+    def own_ranks(self) -> Ranks:
         raise NotImplementedError
 
     def may_be_unstable(self) -> bool:
@@ -83,7 +101,7 @@ class Predictions(TableSums):
     given_decisions: Host | None = None  # if they do not follow from the scores
     probabilistic: bool = True  # otherwise the scores only rank the rows
     tie_margin: float = 0.0  # in log odds; see `tie_sums`
-    held_out_ranks: Callable[[], Ranks] | None = None  # unless all rows had one model
+    deferred: Deferred | None = None  # unless all rows had one model
 
     def __post_init__(self) -> None:
         self.n, self.is_weighted = int(np.count_nonzero(self.codes >= 0)), self.weights is not None
@@ -170,18 +188,15 @@ class Predictions(TableSums):
 
     @cached_property
     def ties(self) -> Host:  # type: ignore[override]
-        return sum(self._by_blocks(self._tie_sums), no_ties(self.scores.shape[0]))
+        return sum(self._by_blocks(self._tie_sums), no_ties())
 
     def may_be_unstable(self) -> bool:
         if not (self.tie_margin and self.probabilistic):
             return False
         if self.n < _SCREENED_ROWS or self.is_weighted or self.groups:
             return True
-        lost = Ties(*self._tie_sums(slice(None, None, _STRIDE))).lost.sum()
+        lost = Ties(*self._tie_sums(slice(None, None, _STRIDE))).lost
         return bool(lost * _STRIDE > self.n**0.5 / 2)
-
-    def ranks(self) -> Ranks:
-        return self.held_out_ranks() if self.held_out_ranks else self.own_ranks()
 
     def own_ranks(self, folds: Host | None = None, method: str = "") -> HeldRanks:
         """Of these very scores, within `folds`."""

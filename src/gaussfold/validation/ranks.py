@@ -1,5 +1,6 @@
 """The rows of each fold in order, held or binned, and the AUC and ROC curve that follow."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -29,6 +30,7 @@ def ratio(above: Any, below: Any) -> Any:
 class Ranks(ABC):
     method: str  # how rows came to be compared; empty for a test set
     n_ranked: int  # see `ranked_classes`
+    accuracy = math.inf  # in the same folds, if they are further ones of coarse rows
     error = 0.0  # a bound on that of every AUC
 
     @abstractmethod

@@ -1,14 +1,13 @@
 """Sums that accumulate part by part, in memory that grows only with the number of groups."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
 from gaussfold.core.array.backend import Host
 from gaussfold.data.labels import Labels, joined_labels
-from gaussfold.validation.predictions import GroupedCells, Predictions, TableSums
+from gaussfold.validation.predictions import Deferred, GroupedCells, Predictions, TableSums
 from gaussfold.validation.ranks import BinnedRanks, Ranks
 from gaussfold.validation.ties import no_ties
 
@@ -23,17 +22,26 @@ class RunningSums(TableSums):
     ties: Host
     cells: GroupedCells | None
     binned: BinnedRanks | None
-    held_out_ranks: Callable[[], Ranks] | None = None  # if the rows' own folds do not serve
+    training: Host  # the confusion table of the model of all rows, or 0
+    deferred: Deferred | None = None
 
     @classmethod
-    def of(cls, rows: Predictions, binned: BinnedRanks | None) -> "RunningSums":
+    def of(cls, rows: Predictions, binned: BinnedRanks | None, training: Any = 0) -> "RunningSums":
         K = len(rows.confusion)
         cells, ties = (
             rows.cells and merged_cells([rows.cells], K),
-            rows.ties if rows.tie_margin else no_ties(K),
+            rows.ties if rows.tie_margin else no_ties(),
         )
         return cls(
-            rows.n, rows.is_weighted, rows.confusion, rows.losses, rows.squares, ties, cells, binned
+            rows.n,
+            rows.is_weighted,
+            rows.confusion,
+            rows.losses,
+            rows.squares,
+            ties,
+            cells,
+            binned,
+            training,
         )
 
     def __add__(self, other: "RunningSums") -> "RunningSums":
@@ -48,10 +56,11 @@ class RunningSums(TableSums):
             and other.cells
             and merged_cells([self.cells, other.cells], len(self.confusion)),
             self.binned and other.binned and self.binned + other.binned,
+            self.training + other.training,
         )
 
-    def ranks(self) -> Ranks:
-        return self.held_out_ranks() if self.held_out_ranks else cast(Ranks, self.binned)
+    def own_ranks(self) -> Ranks:
+        return cast(Ranks, self.binned)
 
 
 def merged_cells(parts: list[GroupedCells], K: int) -> GroupedCells:

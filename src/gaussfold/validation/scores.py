@@ -15,7 +15,7 @@ from gaussfold.validation.intervals import cross_validated, independent_rows, wi
 from gaussfold.validation.metrics import METRICS, mean_share
 from gaussfold.validation.predictions import TableSums
 from gaussfold.validation.ranks import Ranks, ratio
-from gaussfold.validation.ties import Ties, no_ties
+from gaussfold.validation.ties import Ties
 
 PerClass: TypeAlias = float | Floats
 _UNLIKELY = 3.0  # standard errors, were the rows independent
@@ -75,9 +75,9 @@ class Scores:
         """The rows near a tie, if far more of them are wrong than a fair choice would make."""
         if not (self.cross_validated and self.sums.may_be_unstable()):
             return None
-        ties, cells = Ties(*self.sums.ties), self.sums.cells
+        ties, cells = Ties(*self.sums.ties.tolist()), self.sums.cells
         group_size = self.n / len(np.unique(cells.groups.codes)) if cells else 1
-        unlikely = ties.shortfall.sum() > _UNLIKELY * np.sqrt(ties.variance.sum() * group_size)
+        unlikely = ties.shortfall > _UNLIKELY * (ties.variance * group_size) ** 0.5
         return ties if unlikely else None
 
     def roc(self, label: Hashable = None) -> tuple[Floats, Floats]:
@@ -164,6 +164,30 @@ class Scores:
         """The mean squared error of the posteriors: of one class if there are two, else summed."""
         return float(METRICS["brier"].of(self.sums))
 
+    def _doubt(self) -> tuple[float, float]:
+        """How many right rows might as well be wrong, and the reverse."""
+        deferred, ties, flattery = self.sums.deferred, self.unstable_ties, 0.0
+        # Leaving out one row seldom moves a boundary past a level of discrete features, and then
+        # the rows are scored as if the model had seen them. Leaving out a fold does move it.
+        if deferred and deferred.is_coarse():
+            flattery = max(self.accuracy - self.ranks.accuracy, 0) * self.confusion.sum()
+        return flattery, ties.shortfall if ties else 0.0
+
+    @cached_property
+    def _class_doubts(self) -> Host:
+        """(2, 2, K): `_doubt` for the rows of other classes, and then for each class's own.
+
+        The model of all rows may favour a class more than its folds did. Its training rows show
+        how far; but they flatter it, so a gain counts only as far as the class's total has moved.
+        """
+        table = self.sums.deferred and self.sums.deferred.training_confusion()
+        if table is None:
+            return np.zeros((2, 2, len(self.classes)))
+        moved, hits = (table - self.confusion).sum(axis=0), (table - self.confusion).diagonal()
+        gains, moves = np.array([hits - moved, hits]), np.array([-moved, moved])
+        credible = gains if self.unstable_ties else np.minimum(gains, moves)
+        return np.stack([-gains, credible], axis=1).clip(0)
+
     def interval(self, score: str = "accuracy", level: float = 0.95) -> tuple[PerClass, PerClass]:
         """(low, high) for "accuracy", "sensitivity" or "specificity".
 
@@ -188,16 +212,12 @@ class Scores:
             shares = np.clip(ratio([hits - doubt[0], hits + doubt[1]], total), 0, 1).tolist()
             return around(shares[0], n, level)[0], around(shares[1], n, level)[1]
 
-        ties, (hits, alarms, misses, rejections) = (
-            self.unstable_ties or Ties(*no_ties(K)),
-            self._cells,
-        )
+        hits, alarms, misses, rejections = self._cells
         if score == "accuracy":
-            doubt = (0, ties.shortfall.sum())
-            return bounds(hits.sum(), self.confusion.sum(), doubt, np.ones(K, bool), None)
+            return bounds(hits.sum(), self.confusion.sum(), self._doubt(), np.ones(K, bool), None)
         own = score == "sensitivity"
         right, wrong = (hits, misses) if own else (rejections, alarms)
-        doubts = (ties.won, ties.lost) if own else (ties.spared, ties.taken)
+        doubts = self._class_doubts[int(own)]
         found = [
             bounds(
                 right[k],

@@ -14,18 +14,16 @@ from gaussfold.fitted.census import Census
 
 
 class Ties(NamedTuple):
-    """Weights for each class, of rows whose best classes are within the margin of each other."""
+    """Weights of the rows whose own class is within the margin of the best, with another."""
 
-    won: Host  # its rows that were right
-    lost: Host  # its rows that were wrong, with their class among the best
-    taken: Host  # other rows that were given to it
-    spared: Host  # other rows that were not, with it among the best
-    shortfall: Host  # its rows that a fair choice among the best would get right, less `won`
-    variance: Host  # of the shortfall
+    weight: float
+    lost: float  # those that were wrong
+    shortfall: float  # how many more a fair choice among the best would get right
+    variance: float  # of the shortfall
 
 
-def no_ties(K: int) -> Host:
-    return np.zeros((len(Ties._fields), K))
+def no_ties() -> Host:
+    return np.zeros(len(Ties._fields))
 
 
 def tie_margin(census: Census, n_units: float) -> float:
@@ -36,17 +34,10 @@ def tie_margin(census: Census, n_units: float) -> float:
 
 def tie_sums(scores: Host, codes: Host, weights: Host | None, margin: float) -> Host:
     """`Ties` as one array, which adds over blocks of rows."""
-    K, near = len(scores), scores >= scores.max(axis=0) - margin
-    sizes = near.sum(axis=0)
-    if not len(rows := np.flatnonzero(sizes > 1)):
-        return no_ties(K)
-    near, true, chosen = near[:, rows], codes[rows], scores[:, rows].argmax(axis=0)
+    near = scores >= scores.max(axis=0) - margin
+    rows = np.flatnonzero(near.sum(axis=0) > 1)
+    rows = rows[near[codes[rows], rows]]
     weights = np.ones(len(rows)) if weights is None else weights[rows]
-    right, among = true == chosen, near[true, np.arange(len(rows))]
-    gain = weights * (among / sizes[rows] - right)
-    won, lost, shortfall, variance = (
-        np.bincount(true, values, K)
-        for values in (weights * right, weights * (among & ~right), gain, gain**2)
-    )
-    taken = np.bincount(chosen, weights * ~right, K)
-    return np.array([won, lost, taken, near @ weights - won - lost - taken, shortfall, variance])
+    right = codes[rows] == scores[:, rows].argmax(axis=0)
+    gain = weights * (1 / near[:, rows].sum(axis=0) - right)
+    return np.array([weights.sum(), weights @ ~right, gain.sum(), gain @ gain])

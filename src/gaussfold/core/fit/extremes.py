@@ -12,6 +12,7 @@ from gaussfold.messages import Message, Notice, counted, mention
 RULING_SHARE = 0.8  # of a column's scatter within the classes
 _PROBE, _SECOND_LOOK, _CELLS = 32, 2048, 2**22
 _NEAR = 0.45  # standard deviations; a quarter of the steps between Gaussian rows are shorter
+_FAR = 2.2  # a step to a far cell is longer
 _LEAST_ROWS, _MOST_NAMED = 8, 3
 
 
@@ -38,8 +39,10 @@ def suspect_columns(sample: Sample, deviation: Host) -> Host:
         as_float(take_rows(sample.X, _spaced(sample, range(len(sample.codes)), _PROBE)))
     )
     steps = np.abs(probe[1:] - probe[:-1])
-    excess = (steps > 0).sum(axis=0) - 2 * (steps >= _NEAR * deviation).sum(axis=0)
-    return np.flatnonzero(excess > 0)
+    near = (steps > 0) & (steps < _NEAR * deviation)
+    usual = (steps >= _NEAR * deviation) & (steps < _FAR * deviation)
+    unknown = np.isnan(deviation) & (steps > 0).any(axis=0)
+    return np.flatnonzero((near.sum(axis=0) > usual.sum(axis=0)) | unknown)
 
 
 def _far_cells(values: Host) -> Host:

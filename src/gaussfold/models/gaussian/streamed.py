@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 from gaussfold.core.crossval.k_fold import fold_settings
-from gaussfold.data.copies import copies_notice
+from gaussfold.data.copies import copies_notice, mostly_repeat
 from gaussfold.data.dataset import Dataset, Inputs
 from gaussfold.data.part_reader import PartReader, RowSample
 from gaussfold.data.partitions import Partitions
@@ -23,7 +23,7 @@ from gaussfold.models.gaussian.streamed_engines import (
 from gaussfold.validation.engine import fold_notices
 from gaussfold.validation.folds import Plan
 from gaussfold.validation.held_out import WITHIN_FOLDS, further_method, further_ranks
-from gaussfold.validation.predictions import Predictions
+from gaussfold.validation.predictions import Deferred, Predictions
 from gaussfold.validation.ranking_folds import (
     FOLDS,
     for_ranking,
@@ -31,7 +31,7 @@ from gaussfold.validation.ranking_folds import (
     paired,
     row_pairs_are_few,
 )
-from gaussfold.validation.ranks import Ranks
+from gaussfold.validation.ranks import Ranks, ratio
 from gaussfold.validation.rounds import HeldOut
 from gaussfold.validation.running_sums import RunningSums
 from gaussfold.validation.splits import Scheme
@@ -62,7 +62,7 @@ def held_out_in_parts(
 ) -> PartResults:
     """`in_memory` leaves out pairs for the AUC, as only a small table can."""
     parts.require_one_order()
-    whole, counts, read = _first_pass(parts, options)
+    whole, counts, read, sample = _first_pass(parts, options)
     census, cv, seed, notices = whole.census, scheme.cv, scheme.random_state, []
     n = int(census.n_rows)
     if by_row := (cv == "loo" and not (parts.grouped or read.ties_copies)):
@@ -84,12 +84,13 @@ def held_out_in_parts(
         return further_ranks(data, ranking, lambda rows, plan: in_memory(whole, rows, plan, scheme))
 
     def by_folds(folds: StreamedPlan, by_fold: ByFold | None = None) -> Ranks:
-        return (
-            FoldsInParts(scorer, folds, further_method(folds.name)).run(parts, by_fold)[0].ranks()
-        )
+        found = FoldsInParts(scorer, folds, further_method(folds.name)).run(parts, by_fold)[0]
+        ranks = found.ranks()
+        ranks.accuracy = float(ratio(*found.right()))
+        return ranks
 
     engine: FoldsInParts | LeaveOneOutInParts
-    later: Callable[[], Ranks] | None
+    later: Callable[[], Ranks]
     if by_row:
         engine = LeaveOneOutInParts(scorer, FoldsInParts(scorer, plan, None))
         sums, repairs, by_fold = engine.run(parts)
@@ -98,20 +99,20 @@ def held_out_in_parts(
         serves = holds_pairs(plan.sizes, one_group_each=plan.n_groups == len(plan.sizes))
         engine = FoldsInParts(scorer, plan, WITHIN_FOLDS if serves else None)
         sums, repairs = engine.run(parts)
-        later = (
-            None
-            if serves
-            else by_pairs
-            if paired(plan.sizes) is not None
-            else lambda: by_folds(plan.joined(seed))
-        )
+        if serves or paired(plan.sizes) is not None:
+            later = sums.own_ranks if serves else by_pairs
+        else:
+            later = partial(by_folds, plan.joined(seed))
+    training = None if census.has_few_rows else sums.training
+    coarse = by_row and mostly_repeat(sample.values)
+    sums = replace(sums, deferred=Deferred(later, lambda: training, lambda: coarse))
     name, notices = "leave-one-out" if by_row else plan.name, fold_notices(whole, repairs) + notices
-    return PartResults(whole, name, replace(sums, held_out_ranks=later), notices, engine.predict)
+    return PartResults(whole, name, sums, notices, engine.predict)
 
 
 def _first_pass(
     parts: Partitions, options: GaussianOptions
-) -> tuple[EstimatedGaussians, list[PartCounts], PartReader]:
+) -> tuple[EstimatedGaussians, list[PartCounts], PartReader, RowSample]:
     def survey(part: Inputs, number: int) -> tuple[Statistics, list[PartCounts], RowSample]:
         found, data = statistics_of(part.to_fit(options.categorical, whole=False), options.form)
         return found, [PartCounts.of(data)], RowSample.of(data, number)
@@ -123,4 +124,4 @@ def _first_pass(
     whole = EstimatedGaussians(statistics, options)
     whole.validate()
     ties_copies = not parts.grouped and sample.shows_copies()
-    return whole, counts, PartReader(statistics.schema, statistics.classes, ties_copies)
+    return whole, counts, PartReader(statistics.schema, statistics.classes, ties_copies), sample

@@ -44,6 +44,9 @@ class PartScorer:
         self.whole.scores(data.features, out=scores, rows=np.flatnonzero(codes < 0))
         return Predictions.of(scores, data, self.whole.costs, tie_margin=self.tie_margin)
 
+    def training_confusion(self, data: Dataset) -> Host:
+        return Predictions.of(self.whole.scores(data.features), data, self.whole.costs).confusion
+
 
 class FoldsInParts:
     """One pass adds up each fold's rows, and the next scores them."""
@@ -83,22 +86,22 @@ class FoldsInParts:
         repairs = joined(model.repairs for model in self.models.values())
         return parts.reduce(self._sums, add), repairs
 
-    def _scored(self, part: Inputs, number: int) -> tuple[Predictions, Host]:
-        data = self.scorer.read(part)
+    def _scored(self, data: Dataset, number: int) -> tuple[Predictions, Host]:
         predictions, numbers = self.scorer.blank(data), self.plan.numbers(data, number)
         for fold, rows in self._members(numbers):
             self.models[fold].scores(data.features, out=predictions.scores, rows=rows)
         return predictions, numbers
 
     def _sums(self, part: Inputs, number: int) -> RunningSums:
-        predictions, numbers = self._scored(part, number)
+        predictions, numbers = self._scored(data := self.scorer.read(part), number)
+        training = self.scorer.training_confusion(data)
         if self.method is None:
-            return RunningSums.of(predictions, None)
+            return RunningSums.of(predictions, None, training)
         ranks = predictions.own_ranks(numbers, self.method)
-        return RunningSums.of(predictions, BinnedRanks.of(ranks, len(self.plan.sizes)))
+        return RunningSums.of(predictions, BinnedRanks.of(ranks, len(self.plan.sizes)), training)
 
     def predict(self, part: Inputs, number: int) -> Predictions:
-        return self._scored(part, number)[0]
+        return self._scored(self.scorer.read(part), number)[0]
 
 
 def merge_by_fold(a: ByFold, b: ByFold) -> ByFold:
@@ -156,7 +159,11 @@ class LeaveOneOutInParts:
                 predictions.scores[:, rows],
             )
             guarded = [_Guarded(number, rows, numbers, sample.codes[rows], weights, scores)]
-        sums = RunningSums.of(replace(predictions, codes=sample.without(rows).codes), None)
+        sums = RunningSums.of(
+            replace(predictions, codes=sample.without(rows).codes),
+            None,
+            self.scorer.training_confusion(data),
+        )
         return sums, repairs, self.further.statistics(data, number), guarded
 
     def _refit(self, parts: Partitions, guarded: list[_Guarded]) -> tuple[RunningSums, Repairs]:
