@@ -152,3 +152,18 @@ def test_dask_rows_without_a_fixed_order_are_refused_where_that_matters(merged):
     table = table.persist()
     result = gf.cross_validate(gf.LDA(), table[["s"]], table.y.values)
     assert result.accuracy == gf.cross_validate(gf.LDA(), X, y).accuracy
+
+
+@pytest.mark.parametrize("times", [1, 2, 3])
+def test_a_questionnaire_is_copied_only_when_it_is(times):
+    random = np.random.default_rng(0)
+    answers = 0.9 * random.normal(size=(200, 1)) + 0.4 * random.normal(size=(200, 12))
+    X, y = np.digitize(answers, [0, 0.6, 1.2, 1.8]), random.integers(2, size=200)
+    result = gf.cross_validate(gf.LDA(), np.tile(X, (times, 1)), np.tile(y, times))
+    assert ("copies" in codes(result)) == (times > 1)
+
+
+def test_the_replicates_of_an_experiment_are_not_copies():
+    X = np.tile(np.indices((3, 3, 4)).reshape(3, -1).T, (4, 1))
+    y = np.random.default_rng(0).integers(2, size=len(X))
+    assert "copies" not in codes(gf.cross_validate(gf.LDA(), X, y))

@@ -5,6 +5,7 @@ looked at on a coarser scale, and the pairs that then coincide say how many chan
 """
 
 import math
+from dataclasses import replace
 from zlib import crc32
 
 import numpy as np
@@ -24,6 +25,7 @@ from gaussfold.data.labels import Labels
 from gaussfold.messages import Notice, mention
 
 _LEAST_SHARE = 0.02  # of the distinct rows; fewer copies than this hardly move a score
+_LEAST_DISCRETE_SHARE = 0.1  # where chance gives some too, as it is only roughly known
 _LARGEST_HEAP = 0.2  # a row that makes up more of the table is a level, such as "all zero"
 _MOST_ROWS, _MOST_CELLS = 2**15, 2**22  # in a sample
 _FIRST_COLUMNS = 8
@@ -91,45 +93,64 @@ def _repeats_by_chance(distinct: Host) -> float:
     sizes = np.unique(fingerprints(coarse.astype(float)), return_counts=True)[1]
     # The root allows for columns that depend on each other.
     rarer = np.sqrt(np.prod(_collision_chances(ranks) / _collision_chances(coarse)))
-    return float(sizes @ (sizes - 1) / 2 * max(rarer, 0.1) + rarer)
+    return float(sizes @ (sizes - 1) / 2 * max(rarer, 0.03) + rarer)
 
 
-def are_copied(values: Host, n_rows: int) -> bool:
-    """Whether a table has copies that matter, from a random sample of its rows."""
-    m = len(values)
+def _are_multiples(values: Host) -> bool:
+    """Whether far more rows come exactly k times than k − 1 or k + 1, which chance never gives."""
+    sizes = np.unique(fingerprints(values), return_counts=True)[1]
+    rows = np.bincount(sizes, minlength=sizes.max() + 2)
+    return bool((rows[2:-1] > 3 * (rows[1:-2] + rows[3:]) + 10).any())
+
+
+def are_copied(labelled: Host, n_rows: int) -> bool:
+    """Whether a table has copies that matter, from a random sample of its rows with labels."""
+    values, m = labelled[:, :-1], len(labelled)
     keys = np.sort(fingerprints(values[:, :: values.shape[1] // _FIRST_COLUMNS + 1]))
-    if not (keys[1:] == keys[:-1]).any():
+    if not (values.size and (keys[1:] == keys[:-1]).any()):
+        return False
+    if _are_multiples(labelled):  # the labels tell these from the replicates of an experiment
+        return True
+    # Many real rows lie at the floor or the ceiling of every scale.
+    at_ends = [(values == end(values, axis=0)).all(axis=1) for end in (np.min, np.max)]
+    if not len(values := values[~(at_ends[0] | at_ends[1])]):
         return False
     _, first, sizes = np.unique(fingerprints(values), return_index=True, return_counts=True)
     repeated = np.count_nonzero(sizes > 1)
     # A sample holds both of two copies less often than it holds one row.
-    if repeated * n_rows / m < _LEAST_SHARE * len(first) or sizes.max() > max(
-        _LARGEST_HEAP * m, 10
-    ):
+    share = repeated * n_rows / m / len(first)
+    if share < _LEAST_SHARE or sizes.max() > max(_LARGEST_HEAP * m, 10):
         return False
     chance = _repeats_by_chance(values[first])
+    # Real scales crowd into a corner, such as small counts, where a few rows pile up high.
+    is_crowded = sizes.max() > 6 * np.median(sizes[sizes > 1])
+    if chance > 1 and (is_crowded or share < _LEAST_DISCRETE_SHARE):
+        return False
     return bool(repeated > 3 * chance + 3 * np.sqrt(chance))
 
 
-def mostly_repeat(values: Host) -> bool:
+def mostly_repeat(labelled: Host) -> bool:
     """Whether a sample of rows holds less than half as many distinct ones."""
+    values = labelled[:, :-1]
     return bool(values.size) and 2 * len(np.unique(fingerprints(values))) < len(values)
 
 
-def sampled_values(features: Features, usable: Host) -> Host:
+def labelled_values(features: Features, labels: Labels, rows: Index) -> Host:
+    return values_of(replace(features, categories=(*features.categories, labels)), rows)
+
+
+def sampled_rows(features: Features, labels: Labels, usable: Host) -> Host:
     n, p = features.numbers.shape
     # Among 20·√n rows, a table with the least share of copies shows eight pairs.
     size = min(max(20 * math.isqrt(n), 2048), sample_size(p))
     rows = np.arange(n) if n <= size else np.unique(np.random.default_rng(0).integers(n, size=size))
-    return values_of(features, rows[usable[rows]])
+    return labelled_values(features, labels, rows[usable[rows]])
 
 
-def find_copies(features: Features, usable: Host) -> Labels | None:
+def find_copies(features: Features, labels: Labels, usable: Host) -> Labels | None:
     """A group for each distinct row, or None if chance explains any repeats."""
-    values = sampled_values(features, usable)
-    if not (values.size and are_copied(values, int(np.count_nonzero(usable)))):
-        return None
-    return equal_rows(features)
+    copied = are_copied(sampled_rows(features, labels, usable), int(np.count_nonzero(usable)))
+    return equal_rows(features) if copied else None
 
 
 def copies_notice(n_rows: int, n_distinct: int, kept_together: bool) -> Notice:

@@ -36,7 +36,7 @@ class Dataset:
     def copies(self) -> Labels | None:
         """Each row's group of equal rows, if no groups are given and chance cannot explain them."""
         features, usable = self.compared or self.features, self.sample.codes >= 0
-        return None if self.groups or self.is_part else find_copies(features, usable)
+        return None if self.groups or self.is_part else find_copies(features, self.labels, usable)
 
     @property
     def units(self) -> Labels | None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from gaussfold.core.array.backend import Host
 from gaussfold.core.moments.sample import Sample
-from gaussfold.data.copies import are_copied, equal_rows, sample_size, values_of
+from gaussfold.data.copies import are_copied, equal_rows, labelled_values, sample_size, values_of
 from gaussfold.data.dataset import Dataset, Inputs
 from gaussfold.data.features import Features, Schema
 from gaussfold.data.labels import Labels, joined_labels, union
@@ -31,11 +31,13 @@ class RowSample:
         usable = np.flatnonzero(data.sample.codes >= 0)
         lots = np.random.default_rng(number).random(len(usable))
         chosen = _lowest(lots, data.features.numbers.shape[1])
-        return cls(lots[chosen], values_of(data.features, usable[chosen]), len(usable))
+        return cls(
+            lots[chosen], labelled_values(data.features, data.labels, usable[chosen]), len(usable)
+        )
 
     def __add__(self, other: "RowSample") -> "RowSample":
         lots, values = np.append(self.lots, other.lots), np.vstack([self.values, other.values])
-        chosen = _lowest(lots, values.shape[1])
+        chosen = _lowest(lots, values.shape[1] - 1)
         return RowSample(lots[chosen], values[chosen], self.n_rows + other.n_rows)
 
     def shows_copies(self) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from gaussfold.core.array.backend import Host, place, put
-from gaussfold.data.copies import fingerprints, mostly_repeat, sampled_values, values_of
+from gaussfold.data.copies import fingerprints, mostly_repeat, sampled_rows, values_of
 from gaussfold.data.dataset import Dataset
 from gaussfold.fitted.census import Census
 from gaussfold.messages import DataError, Notice, counted
@@ -54,7 +54,8 @@ def held_out_predictions(
     def is_coarse() -> bool:
         rows = later() if plan.folds is None else None
         return bool(
-            rows and mostly_repeat(sampled_values(rows.compared or rows.features, codes >= 0))
+            rows
+            and mostly_repeat(sampled_rows(rows.compared or rows.features, rows.labels, codes >= 0))
         )
 
     n_units = len(np.unique(data.units.codes[codes >= 0])) if data.units else census.n_rows
