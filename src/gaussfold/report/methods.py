@@ -74,6 +74,10 @@ def _exceptions(notices: Sequence[Notice]) -> Iterator[str]:
     codes = {notice.code for notice in notices}
     if "missing" in codes:
         yield "Observations that lacked the label or a feature were left out."
+    if "copies" in codes:
+        yield "Identical observations, too many for chance, were treated as one group each."
+    if "common_rows" in codes:
+        yield "Only observations that every model could use were scored."
     if "tested_repeatedly" in codes:
         yield "An observation that several folds tested was given the mean of its posteriors."
     if "untested" in codes:
@@ -86,7 +90,11 @@ def _validation(result: Evaluation, models: Sequence[Any], held_out: bool) -> It
     ours = [own for own in map(_described, models) if own]
     trained = [own.census for own in ours if own.census.n_rows]
     if not held_out:
-        yield "Performance was measured on training observations, and is therefore optimistic."
+        or_groups = " or others of their groups" * (result.sums.cells is not None)
+        yield (
+            f"Performance was measured on training observations{or_groups}, "
+            "and is therefore optimistic."
+        )
     elif not result.cross_validated:
         sizes = [census.n_rows for census in trained]
         if sizes:
@@ -98,7 +106,8 @@ def _validation(result: Evaluation, models: Sequence[Any], held_out: bool) -> It
         repeated = f" Each training fold repeated the {' and '.join(steps)}." if steps else ""
         yield (
             f"Performance was estimated by {result.method}, and scores were computed from the "
-            f"pooled held-out predictions.{repeated}"
+            f"pooled held-out predictions.{repeated} The AUC and the ROC curve compared two "
+            f"observations only under a model that had seen neither: {result.auc_method}."
         )
         if not result.procedure.refit_priors and any(own.options.priors is None for own in ours):
             yield "The priors were taken once from all observations and held fixed across folds."
@@ -107,7 +116,9 @@ def _validation(result: Evaluation, models: Sequence[Any], held_out: bool) -> It
         which = "Observations"
         if trained and not result.cross_validated and in_fit != result.sums.is_weighted:
             which = "The training observations" if in_fit else "The scored observations"
-        yield f"{which} were weighted, with weights taken as counts."
+        counts = not any(own.options.is_relative(own.census) for own in ours)
+        fitting = f", and the fit took the weights as {'counts' if counts else 'relative'}"
+        yield f"{which} were weighted{fitting * in_fit}."
     if result.positive is not None:
         yield f"Class {result.positive} was the positive class."
     if held_out:
@@ -117,6 +128,8 @@ def _validation(result: Evaluation, models: Sequence[Any], held_out: bool) -> It
                 "by a factor from 1.3 (no errors) to 2 (half or more wrong) to allow for dependent "
                 "folds"
             )
+        if result.sums.is_weighted and not result.weights_are_counts:
+            divisors.append("by Kish's design effect of the weights")
         if result.sums.cells is not None:
             divisors.append("by the design effect of the groups")
         widened = f", with the sample size divided {' and '.join(divisors)}" if divisors else ""
@@ -128,7 +141,8 @@ def _validation(result: Evaluation, models: Sequence[Any], held_out: bool) -> It
         if result.cross_validated:
             yield (
                 "Where that left at most three errors, or three correct predictions, the bound on "
-                "that side was widened to the exact binomial one."
+                "that side was widened to the exact binomial one. Bounds were also extended where "
+                "the folds' decisions differed systematically from those of the whole model."
             )
 
 
@@ -146,16 +160,22 @@ def _extra(extra: Any) -> str:
             f"by {extra.method}" if extra.cross_validated else f"without refitting ({extra.method})"
         )
         return f"We also scored {_name(extra.model)} on {counted(extra.n, 'observation')} {how}."
+    codes = {notice.code for notice in getattr(extra, "notices", [])}
+    basis = " at the effective sample size of the weights" * ("effective_size" in codes)
+    if "withheld" in codes:
+        test = "Box's M" if isinstance(extra, BoxM) else "Wilks' lambda"
+        return f"No test by {test} was made, as too few observations were independent."
     if isinstance(extra, Canonical):
+        basis += " on the means of the groups" * ("group_means" in codes)
         return (
-            "Canonical discriminant functions were tested by Wilks' lambda, with Bartlett's χ² and "
-            "Rao's F approximations."
+            f"Canonical discriminant functions were tested by Wilks' lambda{basis}, with "
+            "Bartlett's χ² and Rao's F approximations."
         )
     if isinstance(extra, BoxM):
         return (
             "Equality of the class covariances was tested by Box's M "
             + mention.source("Box, 1949")
-            + "."
+            + f"{basis}."
         )
     first = extra.first
     on = f"folds of {first.method}" if first.cross_validated else f"observations ({first.method})"
