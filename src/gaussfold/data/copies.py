@@ -139,18 +139,17 @@ def labelled_values(features: Features, labels: Labels, rows: Index) -> Host:
     return values_of(replace(features, categories=(*features.categories, labels)), rows)
 
 
-def sampled_rows(features: Features, labels: Labels, usable: Host) -> Host:
-    n, p = features.numbers.shape
+def repeating_sample(features: Features, labels: Labels, usable: Host) -> Host | None:
+    """A random sample of the rows with their labels; None if one column shows that all differ."""
+    n, p = (X := features.numbers).shape
     # Among 20·√n rows, a table with the least share of copies shows eight pairs.
     size = min(max(20 * math.isqrt(n), 2048), sample_size(p))
-    rows = np.arange(n) if n <= size else np.unique(np.random.default_rng(0).integers(n, size=size))
+    rows = np.arange(n) if n <= size else np.random.default_rng(0).choice(n, size, replace=False)
+    if isinstance(X, np.ndarray) and p:
+        first = np.sort(X[rows, 0])
+        if not (first[1:] == first[:-1]).any():
+            return None
     return labelled_values(features, labels, rows[usable[rows]])
-
-
-def find_copies(features: Features, labels: Labels, usable: Host) -> Labels | None:
-    """A group for each distinct row, or None if chance explains any repeats."""
-    copied = are_copied(sampled_rows(features, labels, usable), int(np.count_nonzero(usable)))
-    return equal_rows(features) if copied else None
 
 
 def copies_notice(n_rows: int, n_distinct: int, kept_together: bool) -> Notice:

@@ -11,7 +11,13 @@ from gaussfold.core.array.backend import Host, take_rows
 from gaussfold.core.density.gaussian_density import infinite_value
 from gaussfold.core.moments.sample import Sample, find_gaps
 from gaussfold.core.names import Names
-from gaussfold.data.copies import copies_notice, find_copies
+from gaussfold.data.copies import (
+    are_copied,
+    copies_notice,
+    equal_rows,
+    mostly_repeat,
+    repeating_sample,
+)
 from gaussfold.data.features import Features, Schema, features_like, first_features
 from gaussfold.data.labels import Labels, as_vector, encode, refuse_measurements
 from gaussfold.data.omissions import Omissions, omission_notices, refuse_empty
@@ -33,10 +39,20 @@ class Dataset:
     is_part: bool = False  # of a larger table, whose copies it cannot judge
 
     @cached_property
+    def _repeating(self) -> Host | None:
+        return repeating_sample(self.compared or self.features, self.labels, self.sample.codes >= 0)
+
+    @cached_property
     def copies(self) -> Labels | None:
         """Each row's group of equal rows, if no groups are given and chance cannot explain them."""
-        features, usable = self.compared or self.features, self.sample.codes >= 0
-        return None if self.groups or self.is_part else find_copies(features, self.labels, usable)
+        if self.groups or self.is_part or self._repeating is None:
+            return None
+        copied = are_copied(self._repeating, int(np.count_nonzero(self.sample.codes >= 0)))
+        return equal_rows(self.compared or self.features) if copied else None
+
+    @cached_property
+    def is_coarse(self) -> bool:
+        return self._repeating is not None and mostly_repeat(self._repeating)
 
     @property
     def units(self) -> Labels | None:

@@ -13,6 +13,8 @@ from gaussfold.core.moments.sample import code_type, rows_by_number
 from gaussfold.data.arguments import seed_of
 from gaussfold.messages import DataError, mention
 
+_RUN = 1009  # rows to a fold; a prime, so as not to fall into step with the table
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -47,29 +49,36 @@ def _generator(seed: Any) -> np.random.RandomState:
     return np.random.RandomState(seed_of(seed) if isinstance(seed, np.random.Generator) else seed)
 
 
-def deal(sizes: list[int], k: int, random_state: Any) -> Iterator[Host]:
+def deal(sizes: list[int], k: int, random_state: Any, quick: bool = False) -> Iterator[Host]:
     """Fold numbers for each class in turn, in the order in which the classes first appear.
 
     These are the folds of scikit-learn's StratifiedKFold(k, shuffle=True) with the same seed.
+    `quick` ones are not: their generator starts sooner, and a large class repeats one shuffled run.
     """
     if k > sum(sizes):
         loo = mention.option("cv", '"loo"', "loo")
         raise DataError(
             f"{k} folds need as many rows, and there are {sum(sizes)}. Use " + loo + "."
         )
-    random, dealt = _generator(random_state), 0
+    random, dealt = (
+        np.random.default_rng(seed_of(random_state)) if quick else _generator(random_state),
+        0,
+    )
     for size in sizes:
-        shares = size // k + ((np.arange(k) - dealt) % k < size % k)
+        run = min(size, k * _RUN) if quick else size
+        shares = run // k + ((np.arange(k) - dealt) % k < run % k)
         hand = np.repeat(np.arange(k, dtype=code_type(k + 1)), shares)
         random.shuffle(hand)
         dealt += size
-        yield hand
+        yield hand if run == size else np.resize(hand, size)
 
 
-def stratified(codes: Host, n_classes: int, k: int, random_state: Any) -> Plan:
+def stratified(codes: Host, n_classes: int, k: int, random_state: Any, quick: bool = False) -> Plan:
     members = sorted(filter(len, rows_by_number(codes, n_classes)), key=lambda rows: rows[0])
     numbers = np.full(len(codes), -1, code_type(k + 1))
-    for rows, hand in zip(members, deal(list(map(len, members)), k, random_state), strict=True):
+    for rows, hand in zip(
+        members, deal(list(map(len, members)), k, random_state, quick), strict=True
+    ):
         numbers[rows] = hand
     return numbered(f"stratified {k}-fold", numbers)
 

@@ -4,19 +4,18 @@ import copy
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 import numpy as np
 
-from gaussfold.core.array.backend import Host, place, put
-from gaussfold.data.copies import fingerprints, mostly_repeat, sampled_rows, values_of
+from gaussfold.core.array.backend import Host, namespace, place, put
+from gaussfold.data.copies import fingerprints, values_of
 from gaussfold.data.dataset import Dataset
 from gaussfold.fitted.census import Census
 from gaussfold.messages import DataError, Notice, counted
 from gaussfold.validation.folds import Plan
 from gaussfold.validation.predictions import Deferred, Predictions, held_ranks
-from gaussfold.validation.ranking import ranked_classes
+from gaussfold.validation.ranking import ranked_classes, rows_of_folds
 from gaussfold.validation.ranking_folds import for_ranking
 from gaussfold.validation.ranks import HeldRanks, Ranks, ratio
 from gaussfold.validation.rounds import HeldOut
@@ -39,24 +38,19 @@ def held_out_predictions(
     **rest: Any,
 ) -> tuple[Predictions, list[Notice]]:
     """`again` scores other folds, and `whole` gives the decisions of the model of all rows."""
-    codes, weights, later = data.sample.codes, data.sample.weights, _kept(data)
+    codes, later = data.sample.codes, _kept(data)
 
     def ranks() -> Ranks:
         ranking = for_ranking(plan, data, codes, scheme.random_state)
         if ranking is plan:
-            return _ranks(held, codes, weights, WITHIN_FOLDS)
+            return _ranks(held, data, plan, WITHIN_FOLDS)
         return further_ranks(later(), ranking, again, costs, is_coarse())
 
     def training_confusion() -> Host | None:
         return None if whole is None else replace(tested, given_decisions=whole(later())).confusion
 
-    @cache
     def is_coarse() -> bool:
-        rows = later() if plan.folds is None else None
-        return bool(
-            rows
-            and mostly_repeat(sampled_rows(rows.compared or rows.features, rows.labels, codes >= 0))
-        )
+        return plan.folds is None and data.is_coarse
 
     n_units = len(np.unique(data.units.codes[codes >= 0])) if data.units else census.n_rows
     tested = Predictions.of(
@@ -80,7 +74,7 @@ def further_ranks(
     except DataError:
         keys = np.zeros((len(ranked_classes(len(data.classes))), 0))
         return HeldRanks(keys, np.zeros(0), None, None, "the rows are too few to leave out pairs")
-    ranks = _ranks(held, data.sample.codes, data.sample.weights, further_method(plan.name))
+    ranks = _ranks(held, data, plan, further_method(plan.name))
     if with_accuracy and plan.numbers is not None:
         ranks.accuracy = float(ratio(*Predictions.of(held.scores, data, costs).right()))
     return ranks
@@ -90,11 +84,13 @@ def further_method(name: str) -> str:
     return f"within each fold of a further {name} cross-validation"
 
 
-def _ranks(held: HeldOut, codes: Host, weights: Host | None, method: str) -> Ranks:
+def _ranks(held: HeldOut, data: Dataset, plan: Plan, method: str) -> Ranks:
+    codes, weights = data.sample.codes, data.sample.weights
     scores, rows, folds = held.side_by_side(codes)
-    return held_ranks(
-        scores, codes[rows], None if weights is None else weights[rows], folds, method
-    )
+    if plan.folds and plan.numbers is not None and len(rows) == len(codes):
+        return held_ranks(scores, codes, weights, [fold.test for fold in plan.folds], method)
+    weights = None if weights is None else weights[rows]
+    return held_ranks(scores, codes[rows], weights, rows_of_folds(folds), method)
 
 
 def _kept(data: Dataset) -> Callable[[], Dataset]:
@@ -103,7 +99,7 @@ def _kept(data: Dataset) -> Callable[[], Dataset]:
     if not X.shape[1]:  # a foreign model's, which costs far more to fit than to copy
         data = replace(data, given=copy.copy(data.given))
     if math.prod(X.shape) <= _COPIED_CELLS:
-        X = copy.deepcopy(X)
+        X = namespace(X).asarray(X, copy=True)
         data = replace(
             data, features=replace(data.features, numbers=X), sample=replace(data.sample, X=X)
         )

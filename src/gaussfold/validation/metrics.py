@@ -15,6 +15,7 @@ from gaussfold.validation.ranking import (
     pairs_of,
     rank_keys,
     ranked_classes,
+    rows_of_folds,
     sorted_folds,
 )
 
@@ -117,7 +118,10 @@ class ScoredRows:
     def pairs(self) -> tuple[Array, Array]:
         ranked = np.array(ranked_classes(self.scores.shape[-2]))
         member = self.codes[..., None, :] == ranked[:, None]
-        keys, each = rank_keys(self.scores), [None] if self.folds is None else fold_rows(self.folds)
+        keys, each = (
+            rank_keys(self.scores),
+            [None] if self.folds is None else fold_rows(rows_of_folds(self.folds)),
+        )
         found = [pairs_of(*sorted_folds(keys, member, self.weights, rows)) for rows in each]
         return sum(wins for wins, _ in found), sum(pairs for _, pairs in found)
 

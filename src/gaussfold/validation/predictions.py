@@ -20,7 +20,7 @@ from gaussfold.core.density.posterior import (
 from gaussfold.data.dataset import Dataset
 from gaussfold.data.labels import Labels
 from gaussfold.validation.metrics import ScoredRows
-from gaussfold.validation.ranking import rank_keys, ranked_classes
+from gaussfold.validation.ranking import rank_keys, ranked_classes, rows_of_folds
 from gaussfold.validation.ranks import HeldRanks, Ranks
 from gaussfold.validation.ties import Ties, no_ties, tie_sums
 
@@ -188,6 +188,8 @@ class Predictions(TableSums):
 
     @cached_property
     def ties(self) -> Host:  # type: ignore[override]
+        if self.n < _SCREENED_ROWS:
+            return self._tie_sums(slice(None))
         return sum(self._by_blocks(self._tie_sums), no_ties())
 
     def may_be_unstable(self) -> bool:
@@ -195,24 +197,21 @@ class Predictions(TableSums):
             return False
         if self.n < _SCREENED_ROWS or self.is_weighted or self.groups:
             return True
-        lost = Ties(*self._tie_sums(slice(None, None, _STRIDE))).lost
-        return bool(lost * _STRIDE > self.n**0.5 / 2)
+        stride = max(self.n // _SCREENED_ROWS, _STRIDE) | 1
+        lost = Ties(*self._tie_sums(slice(None, None, stride))).lost
+        return bool(lost * stride > self.n**0.5 / 2)
 
     def own_ranks(self, folds: Host | None = None, method: str = "") -> HeldRanks:
         """Of these very scores, within `folds`."""
         rows = np.flatnonzero(self.codes >= 0)
         scores = self.scores if self.n == len(self.codes) else take(self.scores, rows)
-        return held_ranks(
-            scores, self.codes[rows], _at(self.weights, rows), _at(folds, rows), method
-        )
-
-
-def _at(values: Host | None, rows: Host) -> Host | None:
-    return None if values is None else values[rows]
+        members = None if folds is None else rows_of_folds(folds[rows])
+        weights = None if self.weights is None else self.weights[rows]
+        return held_ranks(scores, self.codes[rows], weights, members, method)
 
 
 def held_ranks(
-    scores: Array, codes: Host, weights: Host | None, folds: Host | None, method: str
+    scores: Array, codes: Host, weights: Host | None, folds: list[Host] | None, method: str
 ) -> HeldRanks:
     blocks = slices(len(codes), block_length(codes, scores.shape[0], least=64))
     keys = map_blocks(lambda block: rank_keys(to_host(scores[:, block])), blocks, scores)

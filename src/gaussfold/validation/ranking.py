@@ -92,10 +92,14 @@ def pairs_of(keys: Array, members: Array, others: Array) -> tuple[Array, Array]:
     return sum_along(wins, -1), sum_along(pairs, -1)
 
 
-def fold_rows(folds: Host) -> list[Host]:
+def rows_of_folds(numbers: Host) -> list[Host]:
+    return rows_by_number(numbers, int(numbers.max(initial=0)) + 1)
+
+
+def fold_rows(folds: list[Host]) -> list[Host]:
     """The positions of each fold's rows, with folds of one size as the rows of one matrix."""
     by_size = defaultdict(list)
-    for rows in rows_by_number(folds, int(folds.max(initial=0)) + 1):
+    for rows in folds:
         by_size[len(rows)].append(rows)
     return [np.array(alike) for size, alike in by_size.items() if size]
 

@@ -21,6 +21,11 @@ MOST_PAIRS = 250  # with more, ten folds lose little: they add 9/n to the varian
 MOST_PAIRED_ROWS = 2000
 
 
+def further_folds(n_rows: int, n_features: int) -> int:
+    """How many stand in for leave-one-out. With very many rows, a fifth fewer change no model."""
+    return FOLDS // 2 if n_rows > 10_000 * max(n_features, 1) else min(FOLDS, n_rows)
+
+
 def holds_pairs(sizes: Host, one_group_each: bool) -> bool:
     """Whether folds with these counts (folds, K) serve the AUC as they are."""
     if len(sizes) < 3:  # two cannot be left out together
@@ -62,7 +67,16 @@ def for_ranking(plan: Plan, data: Dataset, codes: Host, random_state: Any) -> Pl
     if plan.folds is None:
         rows = np.flatnonzero(codes >= 0)
         if not row_pairs_are_few(np.bincount(codes[rows])):
-            return replace(stratified(codes, K, min(FOLDS, len(rows)), random_state), ranks=True)
+            return replace(
+                stratified(
+                    codes,
+                    K,
+                    further_folds(len(rows), data.features.schema.n_features),
+                    random_state,
+                    quick=True,
+                ),
+                ranks=True,
+            )
         pairs = np.argwhere(np.triu(codes[rows, None] != codes[rows]))
         folds = list(map(Fold, rows[pairs]))
         return Plan(f"leave-pair-out ({len(folds)} pairs of rows)", folds, None, rows[pairs], True)

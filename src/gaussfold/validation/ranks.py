@@ -12,7 +12,6 @@ import numpy as np
 
 from gaussfold.core.array.backend import Host, block_length, slices
 from gaussfold.core.array.threads import map_blocks
-from gaussfold.core.moments.sample import rows_by_number
 from gaussfold.validation.ranking import fold_rows, in_order, pairs_of, places_of, sorted_folds
 
 SortedFolds: TypeAlias = tuple[Host, Host, Host]
@@ -74,12 +73,12 @@ class HeldRanks(Ranks):
     keys: Host  # (ranked classes, m)
     codes: Host  # (m,)
     weights: Host | None
-    fold_numbers: Host | None  # (m,)
+    members: list[Host] | None  # the rows of each fold
     method: str = ""
 
     def __post_init__(self) -> None:
         self.n_ranked = len(self.keys)
-        self._rows = [None] if self.fold_numbers is None else fold_rows(self.fold_numbers)
+        self._rows = [None] if self.members is None else fold_rows(self.members)
 
     def _sorted(self, positions: int | slice, rows: Host | None) -> SortedFolds:
         classes = np.arange(self.n_ranked)[positions] + (self.n_ranked == 1)
@@ -156,8 +155,9 @@ class BinnedRanks(Ranks):
 
     @classmethod
     def of(cls, held: HeldRanks, n_folds: int) -> "BinnedRanks":
-        bins, numbers = max(_BINS // (held.n_ranked * n_folds), 1024), held.fold_numbers
-        members = [slice(None)] if numbers is None else rows_by_number(numbers, n_folds)
+        bins = max(_BINS // (held.n_ranked * n_folds), 1024)
+        members: list[Any] = held.members or [slice(None)]
+        members = members + [slice(0)] * (n_folds - len(members))
         classes = np.arange(held.n_ranked) + (held.n_ranked == 1)
 
         def of_fold(rows: Any) -> tuple[Ranking, ...]:

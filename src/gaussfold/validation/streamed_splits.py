@@ -47,7 +47,7 @@ class StreamedPlan:
 
 
 def stratified_plan(
-    counts: list[PartCounts], classes: Host, k: int, random_state: Any
+    counts: list[PartCounts], classes: Host, k: int, random_state: Any, quick: bool = False
 ) -> StreamedPlan:
     """It keeps a byte a row, for the shuffled fold numbers."""
     sizes, firsts = np.zeros((2, len(counts), len(classes)), np.int64)
@@ -57,7 +57,11 @@ def stratified_plan(
     first_part = (sizes > 0).argmax(axis=0)
     order = np.lexsort((firsts[first_part, np.arange(len(classes))], first_part))
     dealt = dict(
-        zip(order.tolist(), deal(sizes.sum(axis=0)[order].tolist(), k, random_state), strict=True)
+        zip(
+            order.tolist(),
+            deal(sizes.sum(axis=0)[order].tolist(), k, random_state, quick),
+            strict=True,
+        )
     )
     hands, starts = [dealt[code] for code in range(len(classes))], sizes.cumsum(axis=0) - sizes
 

@@ -28,7 +28,7 @@ from gaussfold.core.density.gaussians import Gaussians
 from gaussfold.core.fit.repairs import Repairs, joined
 from gaussfold.core.fit.settings import Settings
 from gaussfold.core.fit.solve import solve
-from gaussfold.core.moments.accumulate import accumulate
+from gaussfold.core.moments.accumulate import accumulate, small_sets
 from gaussfold.core.moments.combine import merge_all, stack, subtract
 from gaussfold.core.moments.moments import Moments
 from gaussfold.core.moments.sample import Sample
@@ -52,14 +52,19 @@ class Fold:
 class Training:
     """The moments of all usable rows, and on request those of each fold's training rows."""
 
-    def __init__(self, sample: Sample, folds: Sequence[Fold], form: Form) -> None:
+    def __init__(
+        self, sample: Sample, folds: Sequence[Fold], form: Form, total: Moments | None = None
+    ) -> None:
+        """`total` is the moments of all usable rows, if they are known."""
         self.sample, self.folds, self.form = sample, folds, form
         X = sample.X
         n, p = X.shape[-2:]
         self.size = form.size(sample.n_classes, p) * batch_size(X, 2)
         self.parts: Moments | None = None  # of the test sets, stacked
         affordable = self.size * len(folds) <= _KEPT_BLOCKS * block_length(X, 1)
-        if affordable and not form.is_wide(n, p) and self._is_partition():
+        if total is not None:
+            self.total = total
+        elif affordable and not form.is_wide(n, p) and self._is_partition():
             self.parts = self._test_moments(folds)
             self.total = merge_all(self.parts)
         else:
@@ -81,6 +86,11 @@ class Training:
 
         X = self.sample.X
         small = math.prod(X.shape) <= block_length(X, 1)
+        if small and X.ndim == 2 and isinstance(X, np.ndarray):
+            with np.errstate(all="ignore"):
+                found = small_sets(self.sample, self.form, [fold.test for fold in folds])
+            if found and np.isfinite(found.spread).all():
+                return found
         return stack(list(map(of, folds)) if small else map_blocks(of, folds, X, nested=True))
 
     def _added_up(self, number: int) -> Moments:

@@ -1,5 +1,6 @@
 """From rows to moments, in one pass and a block at a time."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -184,6 +185,36 @@ def accumulate(sample: Sample, form: Form, rows: Host | None = None) -> Moments:
     mean, low = split_sum(origin, offset)
     rounding = place(rounding_unit(X), X)
     return Moments(form, per_class(count), per_class(weight), mean, low, scatter.result(), rounding)
+
+
+def small_sets(sample: Sample, form: Form, sets: Sequence[Host]) -> Moments | None:
+    """The moments of each set of rows of a small, finite table, along a new first batch axis.
+
+    Each set's rows of each class are padded to one length with rows of no weight, so that a few
+    calls do all. None if that would be mostly padding.
+    """
+    rows, K, X = np.concatenate(sets), sample.n_classes, sample.X
+    cells = np.repeat(np.arange(len(sets)) * K, list(map(len, sets))) + sample.codes[rows]
+    cells, rows = cells[used := sample.codes[rows] >= 0], rows[used]
+    count = np.bincount(cells, minlength=len(sets) * K)
+    if not 0 < len(count) * count.max() <= 4 * len(rows):
+        return None
+    weights = np.ones(len(rows)) if sample.weights is None else sample.weights[rows]
+    order, steps = np.lexsort((-weights, cells)), np.arange(count.max())
+    real = steps < count[:, None]
+    at = order[np.minimum((count.cumsum() - count)[:, None] + steps * real, len(rows) - 1)]
+    weights, shape = weights[at] * real, (len(sets), K, -1)
+    weight, D = weights.sum(axis=1), np.asarray(X[rows[at]], dtype=float)
+    origin = D[:, 0].copy()
+    D -= origin[:, None]
+    offset = (weights / np.where(count, weight, 1)[:, None])[:, None] @ D
+    D -= offset
+    D *= np.sqrt(weights)[..., None]
+    D = D.reshape(len(sets), form.groups(K), -1, X.shape[1])
+    scatter = form.array_type(np.einsum("...ij,...ij->...j", D, D) if form.diagonal else D.mT @ D)
+    mean, low = split_sum((origin * real[:, :1]).reshape(shape), offset.reshape(shape))
+    count, weight = count.reshape(-1, K).astype(float), weight.reshape(-1, K)
+    return Moments(form, count, weight, mean, low, scatter, place(rounding_unit(X), X))
 
 
 def single_rows(sample: Sample, form: Form, rows: Host) -> Moments:

@@ -66,7 +66,8 @@ class MomentShortcut(Refitting):
         """If `fits` is empty, it gets the fit of all rows from the same pass."""
 
         def score(folds: list[Fold], out: Array) -> Repairs:
-            training = Training(data.sample, folds, self.options.form)
+            total = fits[0].statistics.moments if fits else None
+            training = Training(data.sample, folds, self.options.form, total)
             if not fits:
                 fits.append(
                     EstimatedGaussians(whole_statistics(data, training.total), self.options)

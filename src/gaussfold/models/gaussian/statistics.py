@@ -91,8 +91,10 @@ def whole_statistics(data: Dataset, moments: Moments) -> Statistics:
     deviation = np.sqrt(to_host(moments.spread).sum(axis=0) / (weight or 1))
     if not len(suspects := suspect_columns(data.sample, deviation)):
         return statistics
-    names = statistics.schema.numeric_names()
-    extremes = find_extremes(data.sample, deviation, suspects, names.__getitem__)
+    schema = statistics.schema
+    extremes = find_extremes(
+        data.sample, deviation, suspects, lambda at: schema.name(int(schema.numeric[at]))
+    )
     return replace(statistics, far=find_far_rows(data.sample, moments), extremes=extremes)
 
 

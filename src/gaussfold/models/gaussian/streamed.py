@@ -27,6 +27,7 @@ from gaussfold.validation.predictions import Deferred, Predictions
 from gaussfold.validation.ranking_folds import (
     FOLDS,
     for_ranking,
+    further_folds,
     holds_pairs,
     paired,
     row_pairs_are_few,
@@ -66,7 +67,9 @@ def held_out_in_parts(
     census, cv, seed, notices = whole.census, scheme.cv, scheme.random_state, []
     n = int(census.n_rows)
     if by_row := (cv == "loo" and not (parts.grouped or read.ties_copies)):
-        plan = stratified_plan(counts, read.classes, min(FOLDS, n), seed)
+        plan = stratified_plan(
+            counts, read.classes, further_folds(n, census.schema.n_features), seed, quick=True
+        )
     elif parts.grouped or read.ties_copies:
         groups, sizes = group_counts(parts, read)
         if read.ties_copies:

@@ -1,6 +1,7 @@
 """Scores each row without itself from the one fit, and says where that cannot be trusted."""
 
 from functools import cached_property
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
@@ -33,6 +34,9 @@ from gaussfold.core.moments.sample import Run, Sample
 
 # Where a fold keeps less of some spread than this, the subtraction cancels.
 LEAST_REMAINDER = 1e-3
+_FEW_CLASSES = 64
+
+_Folds: TypeAlias = tuple[Removal, Array, Array, Repairs]  # with log priors, and if rank is judged
 
 
 def has_closed_form(solution: Solution, settings: Settings) -> bool:
@@ -54,7 +58,7 @@ class ClosedForm:
         self.solution, self.settings = solution, settings
         self.xp = namespace(solution.moments.mean)
         self.floor = at_least(solution.diagnosis.closeness(), LEAST_REMAINDER)
-        self.unweighted: dict[int, tuple[Removal, Array, Array, Repairs]] = {}
+        self.unweighted: dict[int, _Folds] = {}
 
     def __call__(self, sample: Sample, run: Run) -> tuple[Array | None, Host, Repairs]:
         """The scores (..., K, m), the rows for which they are unsafe, and the folds' repairs."""
@@ -62,9 +66,8 @@ class ClosedForm:
         if any_true(solution.moments.rows[..., run.code] < 2):
             return None, run.index, Repairs()
         removal, log_prior, judged, repairs = self._removal(run.code, sample.weights_at(run.index))
-        if any_true(removal.counts.dof <= 0) or any_true(
-            removal.blend.few > 0
-        ):  # widening has none
+        widened = any_true(removal.blend.few > 0)  # which has no closed form
+        if widened or any_true(removal.counts.dof <= 0):
             return None, run.index, Repairs()
         shrinks = self.settings.shrinks or any_true(removal.blend.auto_share > 0)
         reduced = reduces_rank(solution.full_rank, self.settings.rank)
@@ -94,12 +97,28 @@ class ClosedForm:
         scores += log_prior
         return scores, run.index[rows_where(unsafe)], repairs
 
-    def _removal(self, code: int, weights: Array | None) -> tuple[Removal, Array, Array, Repairs]:
-        if weights is None and code in self.unweighted:
-            return self.unweighted[code]
+    def _removal(self, code: int, weights: Array | None) -> _Folds:
+        if weights is not None:
+            return self._folds(code, weights)
+        if code not in self.unweighted and self._every_class is None:
+            self.unweighted[code] = self._folds(code, place(np.ones(1), self.floor))
+        elif code not in self.unweighted:
+            removal, log_prior, judged, repairs = cast(_Folds, self._every_class)
+            one = slice(code, code + 1)
+            log_prior = log_prior if self.settings.priors is not None else log_prior[..., one]
+            self.unweighted[code] = removal.only(code), log_prior, judged[..., one], repairs
+        return self.unweighted[code]
+
+    @cached_property
+    def _every_class(self) -> _Folds | None:
+        """Of unweighted rows, all at once, as small tables spend their time on calls."""
+        rows = self.solution.moments.rows
+        if (K := rows.shape[-1]) > _FEW_CLASSES or any_true(rows < 2):
+            return None
+        return self._folds(np.arange(K), place(np.ones(K), rows))
+
+    def _folds(self, code: Any, weight: Array) -> _Folds:
         solution, settings = self.solution, self.settings
-        like = solution.moments.mean
-        weight = place(np.ones(1), like) if weights is None else weights
         removal = Removal.of(solution, settings, code, weight)
         counts = removal.counts
         if settings.priors is None:
@@ -108,10 +127,7 @@ class ClosedForm:
             log_prior = solution.full_rank.log_prior[..., None]
         varying = number_of(~solution.diagnosis.constant)[..., None]
         judged = judges_rank(counts, varying, settings)[..., 0]
-        result = removal, log_prior, judged, self._repairs(removal, self.xp.zeros_like(removal.g))
-        if weights is None:
-            self.unweighted[code] = result
-        return result
+        return removal, log_prior, judged, self._repairs(removal, self.xp.zeros_like(removal.g))
 
     def _repairs(self, removal: Removal, gamma: Array) -> Repairs:
         entangled = self.solution.diagnosis.entangled

@@ -7,10 +7,11 @@ Arrays end in an axis of m rows, which has length 1 where the rows all agree.
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from gaussfold.core.array.backend import Array, place
+from gaussfold.core.array.backend import Array, place, sum_along
 from gaussfold.core.density.gaussians import Gaussians
 from gaussfold.core.fit.count_rules import Blend, Counts, blend, count
 from gaussfold.core.fit.diagnosis import number_of
@@ -30,16 +31,28 @@ class Removal:
     stretch: Array  # (..., m): n_c / (n_c − w)
 
     @classmethod
-    def of(cls, solution: Solution, settings: Settings, code: int, weight: Array) -> "Removal":
+    def of(cls, solution: Solution, settings: Settings, code: Any, weight: Array) -> "Removal":
+        """`code` may be an array that gives each row a class of its own, for `only` to split."""
         moments, diagnosis = solution.moments, solution.diagnosis
-        member = place(1.0 * (np.arange(moments.weight.shape[-1]) == code), weight)
+        member = place(
+            1.0 * (np.arange(moments.weight.shape[-1]) == np.reshape(code, (-1, 1))), weight
+        )
         left = moments.weight[..., None, :] - weight[:, None] * member
         counts = count(moments.rows[..., None, :] - member, left, settings.relative)
         facts = (number_of(diagnosis.kept), diagnosis.deficient, diagnosis.entangled)
         p, deficient, entangled = (fact[..., None, :] for fact in facts)
-        stretch = moments.weight[..., code, None] / left[..., code]
+        stretch = (moments.weight @ member.mT) / sum_along(left * member, -1)
         recipe = blend(counts, p, deficient, entangled, settings)
         return cls(code, weight, counts, recipe, weight * stretch, stretch)
+
+    def only(self, code: int) -> "Removal":
+        """From the removal of one row of each class."""
+        one = slice(code, code + 1)
+        counts = Counts(*(array[..., one, :] for array in vars(self.counts).values()))
+        recipe = Blend(*(array[..., one, :] for array in vars(self.blend).values()))
+        return Removal(
+            code, self.weight[one], counts, recipe, self.g[..., one], self.stretch[..., one]
+        )
 
     def shares(self, k: int) -> tuple[Array, Array, Array]:
         """How much of W_k, of W and of −ddᵀ class k's covariance holds before shrinkage."""
