@@ -43,7 +43,12 @@ def test_leave_pair_out_equals_refitting_without_each_pair(model):
         for i in np.flatnonzero(y == 0)
         for j in np.flatnonzero(y == 1)
     ]
-    assert gf.cross_validate(model, X, y).auc == pytest.approx(np.mean(np.array(wins) > 0))
+    result, won = gf.cross_validate(model, X, y), np.reshape(wins, (8, 8)) > 0
+    assert result.auc == pytest.approx(won.mean())
+    for label in (0, 1):
+        false, true = result.roc(label)
+        assert np.trapezoid(true, false) == pytest.approx(won.mean())
+        assert true[false <= 0.25].max() == pytest.approx(np.mean(won.mean(1 - label) >= 0.75))
 
 
 def test_unstable_leave_one_out_keeps_its_figure_and_covers_the_truth():

@@ -71,6 +71,7 @@ def of_scores(result: Evaluation, held_out: bool) -> Iterator[Picture | str]:
     yield confusion(result)
     whose = "curve" if len(result.classes) == 2 else "curve of each class against the rest"
     caption = f"The ROC {whose}: sensitivity against false alarms, as the threshold varies."
+    caption += f" Rows are compared {result.auc_method}." * result.cross_validated
     yield picture(partial(plot.roc, result), caption, _size(result))
     if result.predictions and result.rows.probabilistic:
         caption = "Calibration. Posteriors that can be taken at face value lie on the diagonal."

@@ -90,7 +90,9 @@ def _ranks(held: HeldOut, data: Dataset, plan: Plan, method: str) -> Ranks:
     if plan.folds and plan.numbers is not None and len(rows) == len(codes):
         return held_ranks(scores, codes, weights, [fold.test for fold in plan.folds], method)
     weights = None if weights is None else weights[rows]
-    return held_ranks(scores, codes[rows], weights, rows_of_folds(folds), method)
+    ranks = held_ranks(scores, codes[rows], weights, rows_of_folds(folds), method)
+    ranks.origins = None if held.tests is None else rows
+    return ranks
 
 
 def _kept(data: Dataset) -> Callable[[], Dataset]:

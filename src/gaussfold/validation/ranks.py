@@ -2,11 +2,11 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import product
 from operator import add
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from gaussfold.validation.ranking import fold_rows, in_order, pairs_of, places_o
 SortedFolds: TypeAlias = tuple[Host, Host, Host]
 """Keys, members and others, each (folds, rows)."""
 
+_SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
 _BINS = 2**19  # shared among the classes and folds
 
 
@@ -41,22 +42,22 @@ class Ranks(ABC):
         wins, pairs = np.array([np.sum([(0, 0), *found], axis=0) for found in each]).T
         return wins, pairs
 
-    def curve(self, position: int, reverse: bool) -> tuple[Host, Host]:
-        """False and true positive rates; in `reverse`, those of the other of two classes.
-
-        The folds' curves are averaged at each false positive rate, weighted by their pairs, so the
-        area is the AUC.
-        """
-        starts, ends, rises = [np.zeros(1)], [np.zeros(1)], [np.zeros(1)]
+    def placements(self, position: int, reverse: bool) -> Iterator[tuple[Host, Host, Host]]:
+        """Of each member: the share of others ahead, without and with ties; and its pairs."""
         for keys, members, others in self.folds(position):
             members, others = (others, members) if reverse else (members, others)
             total = others.sum(axis=-1, keepdims=True)
             below, up_to = (ratio(sums, total) for sums in places_of(keys, others))
+            start, end = (below, up_to) if reverse else (1 - up_to, 1 - below)
             counted = (members > 0) & (total > 0)
-            starts.append((below if reverse else 1 - up_to)[counted])
-            ends.append((up_to if reverse else 1 - below)[counted])
-            rises.append((members * total)[counted])
-        start, end, rise = map(np.concatenate, (starts, ends, rises))
+            yield start[counted], end[counted], (members * total)[counted]
+
+    def curve(self, position: int, reverse: bool) -> tuple[Host, Host]:
+        """False and true positive rates; in `reverse`, those of the other of two classes.
+
+        It is the distribution of the members' placements, so its area is the AUC.
+        """
+        start, end, rise = np.hstack([np.zeros((3, 1)), *self.placements(position, reverse)])
         start, end = start.round(13), end.round(13)
         x, sloped = np.unique(np.concatenate([start, end, [1.0]])), end > start
         first, last = np.searchsorted(x, start), np.searchsorted(x, end)
@@ -75,6 +76,7 @@ class HeldRanks(Ranks):
     weights: Host | None
     members: list[Host] | None  # the rows of each fold
     method: str = ""
+    origins: Host | None = None  # (m,): the table's row, if one can be in several folds
 
     def __post_init__(self) -> None:
         self.n_ranked = len(self.keys)
@@ -88,6 +90,24 @@ class HeldRanks(Ranks):
 
     def folds(self, position: int) -> Iterable[SortedFolds]:
         return (self._sorted(position, rows) for rows in self._rows)
+
+    def placements(self, position: int, reverse: bool) -> Iterator[tuple[Host, Host, Host]]:
+        """A row has one placement over all its folds. In a pair it could only be first or last."""
+        if self.origins is None or self.members is None:
+            yield from super().placements(position, reverse)
+            return
+        keys = self.keys[position] * (1 if reverse else -1)
+        member = (self.codes == position + (self.n_ranked == 1)) != reverse
+        weights = np.ones(len(keys)) if self.weights is None else self.weights
+        sums = np.zeros((3, self.origins.max(initial=0) + 1))
+        for rows in self.members:
+            own, others = rows[member[rows]], rows[~member[rows]]
+            others = others[keys[others].argsort()]
+            ahead = np.append(0, weights[others].cumsum())
+            places = [keys[others].searchsorted(keys[own], side) for side in _SIDES]
+            sums[:, self.origins[own]] += weights[own] * ahead[[*places, 0 * own - 1]]
+        start, end, pairs = sums[:, sums[2] > 0]
+        yield start / pairs, end / pairs, pairs
 
     def pairs(self) -> tuple[Host, Host]:
         """Several classes at once if the rows are few, and on threads if they are many."""
