@@ -1,6 +1,6 @@
 """The tables of docs/simulations.md.
 
-uv run python benchmarks/simulations.py [auc|coverage|tests] [REPLICATES]
+uv run python benchmarks/simulations.py [auc|coverage|tests|typicality] [REPLICATES]
 """
 
 import sys
@@ -27,7 +27,7 @@ def table(header, rows, cells):
 
     def quietly(row):
         warnings.simplefilter("ignore")
-        return [*map(str, row), *cells(*row)]
+        return [*(label if isinstance(label, str) else repr(label) for label in row), *cells(*row)]
 
     print(f"| {' | '.join(header)} |\n|{'---|' * len(header)}")
     for row in Parallel(-1, return_as="generator")(map(delayed(quietly), rows)):
@@ -72,7 +72,26 @@ def tests(count):
     table([*header, "permutation, 5-fold"], product(KINDS, (2, 5)), cells)
 
 
+def typicality(count):
+    def cells(model, n, p):
+        for correlation in (0.0, 0.5):
+            random, shares = np.random.default_rng(n), []
+            for _ in range(max(count // 20, 1)):
+                y = np.arange(n + 200) % 2
+                X = (1 - correlation) ** 0.5 * random.standard_normal((len(y), p)) + 0.3 * y[
+                    :, None
+                ]
+                X += correlation**0.5 * random.standard_normal((len(y), 1))
+                tails = model.fit(X[:n], y[:n]).typicality(X[n:])
+                shares.append(np.mean(tails[np.arange(200), y[n:]] < 0.05))
+            yield f"{100 * np.mean(shares):.1f}"
+
+    models = (gf.LDA(), gf.QDA(), gf.LDA("auto"), gf.RDA(0.5, 0.2), gf.NaiveBayes())
+    rows = [(model, *shape) for shape in ((100, 30), (60, 500)) for model in models]
+    table(["model", "n", "features", "independent", "correlated by 0.5"], rows, cells)
+
+
 if __name__ == "__main__":
-    parts = {"auc": auc, "coverage": intervals, "tests": tests}
+    parts = {"auc": auc, "coverage": intervals, "tests": tests, "typicality": typicality}
     for part in [parts[name] for name in sys.argv[1:] if name in parts] or parts.values():
         part(next((int(word) for word in sys.argv[1:] if word.isdecimal()), 1000))

@@ -71,7 +71,9 @@ def test_a_model_file_remembers_what_cells_mean(coded, tmp_path):
 def test_a_wide_model_is_saved_whole_only_when_asked(tmp_path):
     path, model = written(tmp_path / "wide.csv", *blobs(20, 60, 2)), tmp_path / "model.npz"
     assert "--disclose-rows" in error("fit", path, "y ~ .", "--model", "qda", "-o", model)
-    run("fit", path, "y ~ .", "-o", model)
+    for words in (("fit", path, "y ~ .", "-o", model), ("show", model)):
+        assert '"coef"' in (text := run(*words, "--json"))
+        assert '"covariance": [' not in text
     assert table("predict", model, path).height == 20
     assert "--disclose-rows" in error("predict", model, path, "--typicality")
     run("fit", path, "y ~ .", "--disclose-rows", "-o", model)

@@ -10,6 +10,7 @@ from gaussfold.messages import DataError, Passage
 from gaussfold.models.classifier import Classifier
 from gaussfold.models.gaussian.boundary import Boundary
 from gaussfold.models.gaussian.fit import GaussianFit
+from gaussfold.models.gaussian.projected import scatter_discloses_rows
 from gaussfold.registry import by_flag, by_kind
 
 _MOST_FEATURES_IN_CONIC = 4
@@ -104,9 +105,11 @@ def model_record(model: Classifier, all_boundaries: bool = False) -> dict[str, A
     if fit := model.fitted.find(GaussianFit):
         (K, p), inner = fit.means.shape, getattr(model, "estimator_", model)
         small = fit.options.form.groups(K) * p * p <= _MOST_NUMBERS_IN_JSON
-        for name in ["covariance"] * small + ["coef", "intercept"]:
+        guarded = scatter_discloses_rows(fit.census, fit.options.form)  # as in a model file
+        for name in ["covariance"] * (small and not guarded) + ["coef", "intercept"]:
             if (value := getattr(inner, f"{name}_", None)) is not None:
                 record[name] = value
-        if all_boundaries or (K == 2 and small and not fit.categories):
+        shown = small and (fit.options.form.pooled or not guarded) and not fit.categories
+        if all_boundaries or (K == 2 and shown):
             record["boundaries"] = list(map(vars, _boundaries(fit)))
     return record
