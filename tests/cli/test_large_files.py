@@ -8,7 +8,7 @@ from support import blobs
 from terminal_support import attempt, error, posteriors, record, run, table
 
 from gaussfold.formula import model_frame as dataset
-from gaussfold.tables import delimited, formats
+from gaussfold.tables import delimited, parquet
 
 SCORES = ("n", "confusion", "auc", "log_loss", "brier")
 
@@ -18,7 +18,7 @@ def files(tmp_path, monkeypatch):
     """Sorted by class and far from 0, with an outlier; a class and a level come only at the end."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(delimited, "BLOCK_BYTES", 12_000)
-    monkeypatch.setattr(formats, "BATCH_CELLS", 1)
+    monkeypatch.setattr(parquet, "BATCH_CELLS", 1)
     X, y = blobs(900, 3, K=2)
     at = np.arange(900)
     X[5, 1], X[::97, 2] = 1e8, np.nan

@@ -22,6 +22,7 @@ from gaussfold.cli.wording import TRAINING_ROW_WORDS, in_flags
 from gaussfold.messages import DataError, GaussfoldWarning
 
 _FAILED, _INTERRUPTED = 1, 130
+_POLITE_KILLS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
 
 
 def _quoted(word: str) -> str:
@@ -86,7 +87,9 @@ def main(words: Sequence[str] | None = None) -> int:
     terminal.tolerate_any_encoding()
     if words is None and threading.current_thread() is threading.main_thread():
         # As an exception, a polite kill removes unfinished output just as Ctrl-C does.
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        for number in _POLITE_KILLS:
+            if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
+                signal.signal(number, signal.default_int_handler)
         # Imports make most of this process's objects, and all of them stay. Searching them for
         # garbage, as they load and again at exit, would be a fifth of a small job's time.
         gc.set_threshold(1_000_000)

@@ -79,6 +79,9 @@ class Reading:
     text: Annotated[
         list[str] | None, reading_flag("Keep a column as typed. Repeatable.", metavar="COLUMN")
     ] = None
+    transpose: Annotated[
+        bool, reading_flag("The file has a row for each variable.", "--transpose")
+    ] = False
 
 
 @dataclass(kw_only=True)
@@ -191,6 +194,9 @@ class Folds:
 @dataclass(kw_only=True)
 class Testing(RowFlags, Folds):
     test: Annotated[str | None, scoring_flag("Score on this table.", metavar="FILE")] = None
+    test_sheet: Annotated[
+        str | None, scoring_flag("Score on this sheet of --test, or else of FILE.", metavar="SHEET")
+    ] = None
     test_where: Annotated[
         str | None,
         scoring_flag("The test rows, in --test or else in FILE. Default: --where.", metavar="SQL"),
@@ -198,7 +204,7 @@ class Testing(RowFlags, Folds):
 
     @property
     def tested(self) -> bool:
-        return self.test is not None or self.test_where is not None
+        return (self.test, self.test_sheet, self.test_where) != (None, None, None)
 
 
 @dataclass(kw_only=True)

@@ -18,7 +18,7 @@ from gaussfold.formula.model_frame import ModelFrame
 from gaussfold.formula.streaming import BatchPartitions, Roles
 from gaussfold.messages import Notice, counted
 from gaussfold.modelfile.loading import read_model
-from gaussfold.tables.output import check_output, write_csv
+from gaussfold.tables.output import check_output, descriptor_of, write_csv
 
 
 def run(flags: Predict, command: str) -> Outcome:
@@ -67,7 +67,7 @@ def run(flags: Predict, command: str) -> Outcome:
         [f"Data: {table.description}.", *models.model_heading(model)],
         notices,
         [done],
-        aside=flags.out == "-",
+        aside=descriptor_of(flags.out) == 1,
     )
 
 

@@ -1,8 +1,9 @@
-"""The test rows that `--test` and `--test-where` choose."""
+"""The test rows that `--test`, `--test-sheet` and `--test-where` choose."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from operator import or_
+from functools import reduce
+from operator import and_, or_
 from typing import Any
 
 from gaussfold.cli.flags import Testing
@@ -15,7 +16,11 @@ from gaussfold.validation.scores import TEST_SET, TRAINING_ROWS, Procedure
 
 
 def table_for(flags: Testing, training_file: str, training: TableReader) -> TableReader:
-    """One file is opened once, because it may be standard input."""
+    if flags.test_sheet is not None:
+        table = table_from(flags.test or training_file, replace(flags, sheet=flags.test_sheet))
+        if table.sheet is None:
+            raise DataError(f"{table.name} has no sheets; leave out --test-sheet.")
+        return table
     if flags.test is None or flags.test == training_file:
         return training
     return table_from(flags.test, flags)
@@ -52,12 +57,13 @@ def source_for(
     return source
 
 
-def _any_row_meets(table: TableReader, text: str) -> bool:
+def _any_row_meets(table: TableReader, *conditions: str) -> bool:
     try:
-        where = Where(text, table.names)
+        wheres = [Where(text, table.names) for text in conditions]
     except DataError:  # The training table took the condition, so this one lacks its columns.
         return False
-    return any(where.keeps(frame).any() for frame in table.batches(where.columns))
+    frames = table.batches(name for where in wheres for name in where.columns)
+    return any(reduce(and_, (where.keeps(frame) for where in wheres)).any() for frame in frames)
 
 
 def procedure_for(test: Source, training: Source) -> Procedure:
@@ -78,6 +84,7 @@ def _groups(source: Source) -> set[Any]:
 
 def _overlaps(test: Source, training: Source) -> bool:
     """Whether the model has seen some of the test rows, as far as the files' names show."""
-    files = [{path.resolve() for path in one.dataset.table.paths} for one in (test, training)]
-    both = " AND ".join(f"({one.where})" for one in (test, training) if one.where is not None)
-    return bool(files[0] & files[1]) and (not both or _any_row_meets(test.dataset.table, both))
+    tables = [one.dataset.table for one in (test, training)]
+    places = [{(path.resolve(), table.sheet) for path in table.paths} for table in tables]
+    both = [one.where for one in (test, training) if one.where is not None]
+    return bool(places[0] & places[1]) and (not both or _any_row_meets(tables[0], *both))

@@ -30,6 +30,7 @@ _Feature = tuple[tuple[Factor, str | None], ...]
 
 _MOST_BUILT_FEATURES = 100_000
 _MOST_FACTORS_IN_TERM = 20
+_MOST_NAME_CHARACTERS = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -141,11 +142,17 @@ class Design:
 
         features: list[_Feature] = []
         most = _MOST_BUILT_FEATURES + len(self.terms)
+        # Each feature's name repeats those of its factors and levels, however long they are.
+        room = _MOST_NAME_CHARACTERS + sum(len(factor.name) for factor in self.factors)
         for term in self.terms:
             choices = list(codings(term))
-            if len(features) + math.prod(map(len, choices)) > most:
+            count = math.prod(map(len, choices))
+            for options in filter(None, choices):
+                letters = sum(len(factor.name) + len(level or "") for factor, level in options)
+                room -= letters * max(count // len(options), 1)
+            if len(features) + count > most or room < 0:
                 raise DataError(
-                    f"The term {':'.join(factor.name for factor in term)!r} makes too many "
+                    f"The term {':'.join(factor.name for factor in term)[:200]!r} makes too many "
                     "features; merge levels, or drop the interaction."
                 )
             features += product(*choices)

@@ -86,7 +86,7 @@ class ModelFrame:
             self.design = formula
             self._hold(self._columns_in_use(), in_memory)
         else:
-            parsed = parse_formula(formula, table.columns, [*self.extras, *self.carry])
+            parsed = parse_formula(formula, table.names, [*self.extras, *self.carry])
             used = [name for term in parsed.terms for factor in term for name in factor.columns]
             self._hold([parsed.response, *used, *self.extras], in_memory)
             survey = Survey(self._source, parsed, self._kept)
@@ -186,7 +186,7 @@ class ModelFrame:
         self.in_memory = self.estimated_bytes <= MEMORY_BYTES if in_memory is None else in_memory
         if self.in_memory:
             self._source = FrameReader(self.table.read(columns), self.table.name)
-            self._source.exact = self.table.exact
+            self._source.exact, self._source.declared = self.table.exact, self.table.declared
             # The types found at the top of the file decide, just as they do when streaming.
             self._source.schema = {name: self.table.schema[name] for name in columns}
             if self.carry:

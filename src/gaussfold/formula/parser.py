@@ -17,6 +17,7 @@ from gaussfold.tables.column_names import NUMBER, WORD, ColumnNames
 _MOST_TERMS = 50_000
 _CATEGORY_FUNCTIONS = ("C", "factor", "as.factor")
 _SYMBOL = re.compile(r"""\*\*|[<>=!]=|[-+*/:^()~<>,=.]|"[^"\\]*"|'[^'\\]*'""")
+_PATSY_NAME = re.compile(r"""Q\(\s*(["'])(.*?)\1\s*\)""")
 _CALL = re.compile(r"(?:np\.|numpy\.)?([^\W\d][\w.]*)\s*\(")
 
 
@@ -28,6 +29,9 @@ class Factor:
     columns: tuple[str, ...]
     expression: str | None = None
     levels: tuple[str, ...] | None = None
+
+    def __hash__(self) -> int:
+        return hash(self.name)  # Hashing the levels would cost their number at every look-up.
 
 
 Term = tuple[Factor, ...]
@@ -50,9 +54,9 @@ class _Column:
 _Token = str | _Column
 
 
-def parse_formula(text: str, columns: Sequence[str], reserved: Sequence[str] = ()) -> Formula:
+def parse_formula(text: str, columns: ColumnNames, reserved: Sequence[str] = ()) -> Formula:
     """Resolve a formula against a table's columns. The `.` skips those that are `reserved`."""
-    items = list(_with_factors(list(_tokens(text, ColumnNames(columns)))))
+    items = list(_with_factors(list(_tokens(text, columns))))
     left = items[0] if items[1:2] == ["~"] else None
     if not isinstance(left, Factor) or left.expression or items.count("~") > 1:
         raise DataError(
@@ -91,6 +95,9 @@ def _tokens(text: str, names: ColumnNames) -> Iterator[_Token]:
         elif spelling := names.punctuated_at(text, at):
             yield _Column(names.find(spelling))
             at += len(spelling)
+        elif quoted := _PATSY_NAME.match(text, at):
+            yield _Column(names.find(quoted[2]))
+            at = quoted.end()
         elif call := _CALL.match(text, at):
             if call[1] not in _CATEGORY_FUNCTIONS:
                 check_function(call[1])

@@ -13,6 +13,7 @@ from gaussfold.formula.design import Design, Label, factor_values
 from gaussfold.formula.parser import Factor, Formula
 from gaussfold.formula.response_split import SplitRule, learn_split
 from gaussfold.messages import DataError, Notice, counted, listing, mention
+from gaussfold.tables.cells import like_measurements
 from gaussfold.tables.column_names import NUMBER
 from gaussfold.tables.columns import as_numbers, as_text, is_category, is_quantity
 from gaussfold.tables.reader import TableReader
@@ -158,7 +159,22 @@ class Survey:
                 "if it is an id or free text, remove it from the formula."
             )
             self.notices.append(Notice("many_levels", message, columns=factor.columns))
+        elif self._may_be_measured(factor, levels):
+            message = (
+                mention.columns([factor.name])
+                + f" was read as categories, though it has values such as {listing(levels, 3)}; "
+                "if it is a measurement, write plain numbers, or else name it in "
+                + mention.reader_option("categorical")
+                + " or C()."
+            )
+            self.notices.append(Notice("numbers_as_levels", message, columns=factor.columns))
         return replace(factor, levels=tuple(levels))
+
+    def _may_be_measured(self, factor: Factor, levels: list[str]) -> bool:
+        declared = factor.levels is not None or factor.name in self._table.declared
+        if declared or self._table.schema[factor.name] != pl.String:
+            return False
+        return 2 * like_measurements(pl.Series(levels)).sum() >= len(levels)
 
     def _leave_out_by_type(self) -> None:
         whole = {}

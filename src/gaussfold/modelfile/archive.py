@@ -3,6 +3,7 @@
 import io
 import json
 import math
+import re
 import zipfile
 from collections.abc import Mapping
 from typing import Any, BinaryIO
@@ -14,7 +15,10 @@ from gaussfold.core.array.backend import Host
 from gaussfold.fitted.record import expect
 
 RECORD = "model.json"
+_DTYPE = re.compile(r"[OT]|[<>|](?:[biuf]\d\d?|[US][1-9]\d{0,4}|[Mm]8\[\d*\w\w?\])")
 _MOST_EXPANSION = 200  # We store entries as they are, but someone may have zipped them again.
+_JSON_COST = 5  # Parsed JSON takes more memory than arrays do, and is allowed less expansion.
+_SPARE_BYTES = 16 << 20  # For labels, whose arrays are as wide as the longest in every item.
 
 
 def write_archive(file: BinaryIO, record: Mapping[str, Any], arrays: Mapping[str, Host]) -> None:
@@ -31,11 +35,22 @@ class Archive:
 
     def __init__(self, file: BinaryIO) -> None:
         self._budget = _MOST_EXPANSION * file.seek(0, io.SEEK_END)
+        self._label_budget = _SPARE_BYTES + self._budget
         self._archive = zipfile.ZipFile(file)
+        self._entries = set(self._archive.namelist())
 
     def record(self) -> Any:
         """The JSON entry, or None if there is none."""
-        return json.loads(self._read(RECORD)) if RECORD in self._archive.namelist() else None
+        if RECORD not in self._entries:
+            return None
+        return json.loads(self._read(RECORD, _JSON_COST), object_hook=self._charged)
+
+    def _charged(self, value: dict[str, Any]) -> dict[str, Any]:
+        """Arrays within the record share one budget, which is spent before any is built."""
+        if "dtype" in value and "items" in value:
+            self._label_budget -= item_type(value).itemsize * len(value["items"])
+            expect(self._label_budget >= 0, "its labels claim more than the file can hold")
+        return value
 
     def array(self, name: str, *shape: int) -> Host:
         """Finite numbers in exactly this shape."""
@@ -50,11 +65,18 @@ class Archive:
         expect(np.isfinite(array).all(), f"{name} holds NaN or infinity")
         return array.reshape(shape, order="F" if by_columns else "C").copy()
 
-    def _read(self, name: str) -> bytes:
-        expect(name in self._archive.namelist(), f"{name} is missing")
+    def _read(self, name: str, cost: int = 1) -> bytes:
+        expect(name in self._entries, f"{name} is missing")
         entry = self._archive.getinfo(name)
-        self._budget -= entry.file_size
+        self._budget -= cost * entry.file_size
         plain = entry.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
         expect(plain and self._budget >= 0, f"{name} claims more than the file can hold")
         with self._archive.open(entry) as stream:
             return stream.read(entry.file_size)
+
+
+def item_type(array: Mapping[str, Any]) -> np.dtype[Any]:
+    """The type of an array within the record. Its items are a list, and have a stated size."""
+    known = _DTYPE.fullmatch(array["dtype"]) and isinstance(array["items"], list)
+    expect(known, "an array has an unknown type")
+    return np.dtype(array["dtype"])

@@ -1,6 +1,5 @@
 """Labels and options as JSON, with their types. Only the types listed here can come back."""
 
-import re
 from collections.abc import Callable, Mapping
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -14,9 +13,7 @@ from array_api_compat import is_array_api_obj
 from gaussfold.core.array.backend import Host, to_host
 from gaussfold.fitted.record import expect
 from gaussfold.messages import DataError
-
-_DTYPE = re.compile(r"[OT]|[<>|](?:[biuf]\d\d?|[US]\d{1,5}|[Mm]8\[\d*\w\w?\])")
-_MOST_ARRAY_BYTES = 1 << 28
+from gaussfold.modelfile.archive import item_type
 
 
 def stored(value: Any) -> Any:
@@ -52,9 +49,7 @@ def _write_array(array: Host) -> dict[str, Any]:
 
 
 def _read_array(record: dict[str, Any]) -> Host:
-    expect(_DTYPE.fullmatch(record["dtype"]), "an array has an unknown type")
-    dtype, items = np.dtype(record["dtype"]), restored(record["items"])
-    expect(dtype.itemsize * len(items) <= _MOST_ARRAY_BYTES, "an array is too large")
+    dtype, items = item_type(record), restored(record["items"])
     if dtype.kind in "Mm":
         flat = np.array(items, np.int64).astype(dtype)
     else:

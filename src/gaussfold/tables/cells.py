@@ -28,7 +28,10 @@ def _number_pattern(decimal: str) -> str:
 _WITH_POINT, _WITH_COMMA = (f"^{_number_pattern(mark)}$" for mark in ".,")
 _EITHER = f"(?:{_number_pattern('.')}|{_number_pattern(',')})"
 _ANY_NUMBER = f"^(?:{_EITHER}|[-+]?(?i:inf|infinity))$"
-_WITH_UNIT = rf"^[$€£(<>~]? ?{_EITHER} ?(?:[%€)-]|[a-zA-Zµ°/]{{1,4}})?$"
+_QUALIFIER = r"(?:[<>]=?|[≤≥~≈±(]|[-+−]?[$€£¥₹]|[A-Z]{3} |ca\. )"
+_UNIT = r"(?:[%‰$€£¥)*+'\"-]+|[\p{L}°][\p{L}°/²³ ]{0,11}[.23]?)"
+_WITH_UNIT = rf"^{_QUALIFIER}?\s?{_EITHER}\s?({_UNIT})?$"
+_ZERO_PADDED = r"^0[0-9]+$"
 _AMBIGUOUS = r"^[-+−]?[1-9]\d{0,2}[.,]\d{3}$"
 _any_number = re.compile(_ANY_NUMBER)
 
@@ -50,6 +53,10 @@ class CellType(Enum):
 _DTYPES = {CellType.EMPTY: pl.Null(), CellType.WHOLE: pl.Int64(), CellType.NUMBER: pl.Float64()}
 
 
+def has_fraction(cell: str) -> bool:
+    return is_number(cell) and ("." in cell or "," in cell)
+
+
 def is_number(cell: str) -> bool:
     return _any_number.match(cell) is not None
 
@@ -59,6 +66,15 @@ def blank_out(values: pl.Series, codes: Sequence[object]) -> pl.Series:
     return values.set(values.is_in(codes).fill_null(False), None) if codes else values
 
 
+def like_measurements(cells: pl.Series) -> pl.Series:
+    """Which cells are numbers, bare or as in '5 cm', '20%' and '<0.05'."""
+    return cells.str.contains(_WITH_UNIT)
+
+
+def zero_padded(cells: pl.Series) -> pl.Series:
+    return cells.str.contains(_ZERO_PADDED)
+
+
 def column_kinds(
     cells: pl.Series, columns: pl.Series, missing: Sequence[str]
 ) -> dict[int, CellType]:
@@ -66,40 +82,70 @@ def column_kinds(
     cell, number = pl.col("cell"), pl.col("number")
     sample = (
         pl.DataFrame({"cell": cells.str.strip_chars(), "column": columns})
-        .filter(~cell.is_in([*MISSING_LABELS, *missing]))
-        .with_columns(number=cell.str.contains(_ANY_NUMBER), vague=cell.is_in(MISSING_NUMBERS))
+        .filter(~cell.is_in([*MISSING_NUMBERS, *missing]))
         .with_columns(
+            number=cell.str.contains(_ANY_NUMBER),
             whole=cell.str.contains(r"^[-+]?[0-9]+$"),
-            # Leading zeros and long runs of digits would not survive as numbers.
             code=cell.str.contains(r"^(?:0[0-9]+|[0-9]{16,})$"),
             initials=cell.str.contains("^[A-Z]{2}$"),
         )
     )
     tallies = sample.group_by("column").agg(
-        (~pl.col("vague")).sum(), number.sum(), pl.col("whole", "code", "initials").sum()
+        pl.len(), number.sum(), pl.col("whole", "code", "initials").sum()
     )
-    kinds = {}
+    kinds, maybe_codes, maybe_measured = {}, [], []
     for column, filled, numbers, wholes, codes, initials in tallies.iter_rows():
-        if not filled:
-            continue
-        if codes and wholes == numbers:
-            kinds[column] = CellType.LABEL
-        elif 2 * numbers > filled:
+        if 2 * numbers > filled:
             kinds[column] = CellType.WHOLE if wholes == numbers else CellType.NUMBER
+            maybe_codes += [column] * (codes > 0 and wholes == numbers)
         else:
             # Among 'EU' and 'SA', 'NA' is a region.
             kinds[column] = CellType.TEXT if initials == filled else CellType.LABEL
+            maybe_measured.append(column)
+    for candidates, test, kind in [
+        (maybe_codes, _are_codes, CellType.LABEL),
+        (maybe_measured, _are_measurements, CellType.NUMBER),
+    ]:
+        if candidates:
+            kinds |= dict.fromkeys(test(sample.filter(pl.col("column").is_in(candidates))), kind)
+    return kinds
 
-    # Measurements such as '5.1 cm' are faulty numbers, and must not become categories.
-    labels = [column for column, kind in kinds.items() if kind is CellType.LABEL]
-    measured = (
-        sample.filter(pl.col("column").is_in(labels), ~pl.col("whole"))
-        .unique(["column", "cell"])
-        .group_by("column")
-        .agg(count=cell.str.contains(_WITH_UNIT).sum(), distinct=pl.len())
-        .filter(pl.col("count") > 10, 2 * pl.col("count") > pl.col("distinct"))
-    )
-    return kinds | dict.fromkeys(measured["column"], CellType.NUMBER)
+
+def _are_codes(sample: pl.DataFrame) -> pl.Series:
+    """The columns whose leading zeros or many digits matter, unlike the 08 among 12 and 22."""
+    cell, code = pl.col("cell"), pl.col("code")
+    long = (code & (cell.str.len_bytes() >= 5)).any()
+    never_twice = cell.n_unique() == pl.len()
+    numbered_from_one = cell.str.contains("^0+1$").any() & (code.mean() > 0.5)
+    verdicts = sample.group_by("column").agg(verdict=long | never_twice | numbered_from_one)
+    return verdicts.filter("verdict")["column"]
+
+
+def _are_measurements(sample: pl.DataFrame) -> pl.Series:
+    """The columns of faulty numbers, such as '5.1 cm' or '<0.05', which must not be categories.
+
+    Each value counts once, so that one common text cannot outvote the numbers. Few values can be
+    doses, and values with many different units can be ids.
+    """
+    cell, like = pl.col("cell"), pl.col("like")
+    distinct = sample.unique(["column", "cell"])
+    distinct = distinct.with_columns(
+        like=like_measurements(distinct["cell"]), fraction=cell.str.contains(r"[0-9][.,][0-9]")
+    ).with_columns(unit=pl.when(like).then(cell).str.extract(_WITH_UNIT))
+    count, fraction = like.sum(), like & pl.col("fraction")
+    units = pl.when(fraction.any()).then(1).otherwise(pl.col("unit").drop_nulls().n_unique())
+    evident = (count >= 5 * units.clip(1)) | (fraction & pl.col("number")).any()
+    verdicts = distinct.group_by("column").agg(verdict=(2 * count > pl.len()) & evident)
+    return verdicts.filter("verdict")["column"]
+
+
+def shown_decimal(cells: pl.Series) -> str | None:
+    """The decimal mark of most of the cells that can have only one."""
+    point, comma = cells.str.contains(_WITH_POINT), cells.str.contains(_WITH_COMMA)
+    for_point, for_comma = (point & ~comma).sum(), (comma & ~point).sum()
+    if not (for_point or for_comma):
+        return None
+    return "." if for_point >= for_comma else ","
 
 
 class NumberReader:
@@ -120,10 +166,8 @@ class NumberReader:
     def learn_decimal(self, cells: pl.Series) -> None:
         if self.decimal is not None:
             return
-        point, comma = cells.str.contains(_WITH_POINT), cells.str.contains(_WITH_COMMA)
-        for_point, for_comma = (point & ~comma).sum(), (comma & ~point).sum()
-        if for_point or for_comma:
-            self.decimal = "." if for_point >= for_comma else ","
+        self.decimal = shown_decimal(cells)
+        if self.decimal is not None:
             return
         doubtful = cells.filter(cells.str.contains(_AMBIGUOUS))
         # Semicolons come from places where 1.234 is over a thousand.

@@ -4,7 +4,7 @@ import difflib
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 
 from gaussfold.messages import DataError, listing, mention
@@ -23,10 +23,18 @@ def _without_punctuation(name: str) -> str:
 
 
 class ColumnNames:
-    """Column names, matched across case and punctuation when that is unambiguous."""
+    """Column names, matched across case and punctuation when that is unambiguous.
 
-    def __init__(self, columns: Iterable[str]) -> None:
-        self._columns = dict.fromkeys(columns)
+    `whereabouts` can say where else in the file an unknown name stands.
+    """
+
+    def __init__(
+        self, columns: Iterable[str], whereabouts: Callable[[str], str | None] | None = None
+    ) -> None:
+        self._columns, self._whereabouts = dict.fromkeys(columns), whereabouts
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._columns)
 
     def candidates(self, name: str) -> list[str]:
         """The columns that match best: exactly, else across case, else across punctuation."""
@@ -43,16 +51,12 @@ class ColumnNames:
             return matches[0]
         if matches:
             raise DataError(f"{name!r} matches {listing(matches)}; spell one of them exactly.")
-        keys = difflib.get_close_matches(_without_punctuation(name), self._by_letters)
-        if nearest := [column for key in keys for column in self._by_letters[key]]:
-            raise DataError(
-                "There is no column " + mention.columns([name]) + f"; nearest: {listing(nearest)}."
-            )
-        raise DataError(
-            "There is no column "
-            + mention.columns([name])
-            + f"; the table has {listing(self._columns)}."
-        )
+        advice = self._whereabouts and self._whereabouts(name)
+        if not advice:
+            keys = difflib.get_close_matches(_without_punctuation(name), self._by_letters)
+            nearest = [column for key in keys for column in self._by_letters[key]]
+            advice = f"nearest: {listing(nearest)}" if nearest else f"the table has {listing(self)}"
+        raise DataError("There is no column " + mention.columns([name]) + "; " + advice + ".")
 
     def punctuated_at(self, text: str, start: int) -> str | None:
         """A name such as `novelty-SAME` or `Mass (g)` that is written unquoted at `start`."""

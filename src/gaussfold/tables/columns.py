@@ -40,5 +40,21 @@ def as_numbers(column: pl.Series, rows: pl.Series) -> pl.Series:
     return numbers
 
 
+def as_typed(column: pl.Series) -> pl.Series:
+    """Float64, with a narrow float as the decimal that was typed: 0.2, not 0.200000003."""
+    if column.dtype.is_float() and column.dtype != pl.Float64:
+        column = column.cast(pl.String)
+    return column.cast(pl.Float64)
+
+
+def in_normal_form(column: pl.Series) -> pl.Series:
+    """Text in NFC, so that an accented letter has one spelling; `column` itself if it is so."""
+    text = column.cast(pl.String)
+    if text.str.len_bytes().equals(text.str.len_chars()):
+        return column
+    composed = text.str.normalize("NFC")
+    return column if composed.equals(text) else composed
+
+
 def row_numbers(height: int, first: int = 1) -> pl.Series:
     return pl.int_range(first, first + height, eager=True).alias("row")

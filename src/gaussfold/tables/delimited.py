@@ -2,24 +2,38 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import chain, islice, pairwise
 
 import polars as pl
 
 from gaussfold.messages import DataError, Notice, mention
-from gaussfold.tables.cells import MISSING_LABELS, CellType, NumberReader, blank_out, column_kinds
+from gaussfold.tables.cells import (
+    MISSING_LABELS,
+    CellType,
+    NumberReader,
+    blank_out,
+    column_kinds,
+    zero_padded,
+)
 from gaussfold.tables.column_names import ColumnNames
 from gaussfold.tables.fields import Fields, TextBlock, count
 from gaussfold.tables.options import ReadOptions
 from gaussfold.tables.reader import TableReader
 from gaussfold.tables.text_file import TextFile
 from gaussfold.tables.text_layout import (
-    TextRow,
-    find_delimiter,
     find_layout,
     footer_notice,
     footer_start,
+    transposed,
+)
+from gaussfold.tables.text_rows import (
+    DELIMITERS,
+    TextRow,
+    as_csv,
+    find_delimiter,
     records,
+    refuse_too_wide,
 )
 
 BLOCK_BYTES = 16 << 20
@@ -36,9 +50,15 @@ class DelimitedReader(TableReader):
     def __init__(self, file: TextFile, options: ReadOptions) -> None:
         super().__init__(file.name)
         self._file, self._options = file, options
+        self._format = ["gzipped text" if file.gzipped else "text", f"encoding {file.encoding}"]
         with self._naming_the_file():
             rows = self._first_rows()
-            self._layout = find_layout(rows, options.header_row)
+            self._layout = find_layout(rows, options.header_row, self._delimiter)
+            if options.transpose:
+                self._transpose()
+                rows = self._first_rows()
+                self._layout = find_layout(rows, 1, self._delimiter)
+        self._first_cells = [row.cells[0] for row in rows]
         self.notices += self._layout.notices
         self._positions = self._layout.positions
         self._numbers = NumberReader(
@@ -49,38 +69,60 @@ class DelimitedReader(TableReader):
 
     def findings(self) -> list[str]:
         return [
-            "gzipped text" if self._file.gzipped else "text",
-            f"encoding {self._file.encoding}",
+            *self._format,
             f"separated by {_DELIMITER_NAMES.get(self._delimiter, repr(self._delimiter))}",
             *self._layout_findings(),
         ]
 
+    def whereabouts(self, name: str) -> str | None:
+        if self._options.transpose or not ColumnNames(self._first_cells).candidates(name):
+            return None
+        return (
+            "a row starts with that name. If the file has a row for each variable, set "
+            + mention.reader_option("transpose")
+        )
+
     def _layout_findings(self) -> list[str]:
         header, left_out = self._layout.header_line, self._layout.width - len(self.schema)
+        place = f"header in row {header}" if header else "no header"
         found = [
             {".": "decimal point", ",": "decimal comma", None: ""}[self._numbers.decimal],
-            f"header in row {header}" if header else "no header",
+            "transposed" if self._options.transpose else place,
             f"{left_out} unnamed left out" if left_out else "",
         ]
         return list(filter(None, found))
 
     def _first_rows(self) -> list[TextRow]:
         """Enough rows to judge by. Also settles the delimiter and estimates the height."""
-        head, ended = b"", True
+        head, lines, ended = bytearray(), 0, True
         lines_needed = (self._options.header_row or 0) + 12
         for block in self._file.blocks(_SAMPLE_BYTES):
-            if len(head) >= _SAMPLE_BYTES and count(head, "\n") >= lines_needed:
+            if len(head) >= _SAMPLE_BYTES and lines >= lines_needed:
                 ended = False
                 break
             head += block
-        text = self._decoded(head, 1)
+            lines += count(block, "\n")
+        text = self._file.decoded(bytes(head), 1)
+        refuse_too_wide(text, self._options.delimiter or DELIMITERS + " ")
         self._delimiter = self._options.delimiter or find_delimiter(text)
         rows = list(islice(records(text, self._delimiter), lines_needed + _SAMPLE_ROWS))
         if not rows:
             raise DataError(mention.file(self.name) + " is empty.")
         scale = 1 if ended else self._file.estimated_bytes / len(head)
-        self.estimated_rows = round(scale * count(head, "\n"))
+        self.estimated_rows = round(scale * lines)
         return rows[: footer_start(rows)] if ended else rows
+
+    def _transpose(self) -> None:
+        """Go on with a copy in memory that has rows and columns exchanged."""
+        rows = list(records(self._file.text(), self._delimiter))
+        end = footer_start(rows)
+        if footer := rows[end:]:
+            self.note(footer_notice(footer))
+        # Between spaces, an empty cell would vanish.
+        delimiter = "\t" if self._delimiter == " " else self._delimiter
+        data = as_csv(transposed(rows[:end], self._layout), delimiter)
+        self._file = TextFile(data, self.name, "utf-8")
+        self._options = replace(self._options, delimiter=delimiter)
 
     def _find_kinds(self, rows: list[TextRow]) -> dict[str, CellType]:
         width, missing = self._layout.width, self._options.missing_texts
@@ -88,12 +130,14 @@ class DelimitedReader(TableReader):
         cells = pl.Series(list(padded), dtype=pl.String)
         positions = pl.int_range(len(cells), eager=True) % width
         found = column_kinds(cells, positions, missing)
-        names = ColumnNames(self._positions)
-        self.exact = {names.find(name) for name in self._options.text}
-        found |= {self._positions[names.find(n)]: CellType.LABEL for n in self._options.categorical}
+        self.schema = dict.fromkeys(self._positions, pl.Null())
+        self.declare(self._options)
+        found |= {self._positions[name]: CellType.LABEL for name in self.declared}
         found |= {self._positions[name]: CellType.TEXT for name in self.exact}
         numeric = [position for position, kind in found.items() if kind in _NUMERIC]
-        self._numbers.learn_decimal(cells.filter(positions.is_in(numeric)))
+        in_numbers = positions.is_in(numeric)
+        self._numbers.learn_decimal(cells.filter(in_numbers))
+        self._note_zeros(set(positions.filter(in_numbers & zero_padded(cells))))
 
         # Columns that start empty are judged by their first values, wherever those are.
         blocks = self._blocks()
@@ -118,6 +162,17 @@ class DelimitedReader(TableReader):
                     self.note(Notice("na_as_label", message, columns=(name,)))
         return kinds
 
+    def _note_zeros(self, positions: set[int]) -> None:
+        if names := tuple(name for name, at in self._positions.items() if at in positions):
+            message = (
+                "Values with leading zeros in "
+                + mention.columns(names)
+                + " were read as numbers; if they are codes, use "
+                + mention.reader_option("categorical")
+                + "."
+            )
+            self.note(Notice("leading_zeros", message, columns=names))
+
     def _blocks(self) -> Iterator[TextBlock]:
         """The text between the header and any footer."""
         width = self._layout.width
@@ -140,7 +195,8 @@ class DelimitedReader(TableReader):
         while starts[0] and len(starts) <= min(_FOOTER_LINES, 4 + 30_000 // self._layout.width):
             starts.insert(0, data.rfind(b"\n", 0, starts[0] - 1) + 1)
         tail_line = first_line + lines - (len(starts) - 1)
-        tail = self._decoded(data[starts[0] :], tail_line)
+        tail = self._file.decoded(data[starts[0] :], tail_line)
+        refuse_too_wide(tail, self._delimiter, tail_line)
         rows = list(records(tail, self._delimiter, tail_line))
         if footer := rows[footer_start(rows) :]:
             self.note(footer_notice(footer))
@@ -213,15 +269,8 @@ class DelimitedReader(TableReader):
         return converted
 
     def _split_as_text(self, block: TextBlock, positions: list[int]) -> Fields:
-        self._decoded(block.data, block.first_line)
+        self._file.decoded(block.data, block.first_line)
         return block.split_as_text(positions)
-
-    def _decoded(self, data: bytes, first_line: int) -> str:
-        try:
-            return data.decode()
-        except UnicodeDecodeError as error:
-            line = first_line + data.count(b"\n", 0, error.start)
-            raise self._file.undecodable(f", line {line:,},") from None
 
     @contextmanager
     def _naming_the_file(self) -> Iterator[None]:

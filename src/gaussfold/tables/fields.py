@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from gaussfold.messages import DataError, counted, mention
-from gaussfold.tables.text_layout import broken_quotes, records
+from gaussfold.tables.text_layout import ragged
+from gaussfold.tables.text_rows import broken_quotes, records, refuse_too_wide
 
 
 class Fields(NamedTuple):
@@ -36,6 +36,8 @@ class TextBlock:
         """Parse with polars. None if a cell is not of its type or a row is irregular."""
         # polars takes a quote after a space for part of the cell.
         if b'"' in self.data and f'{self.delimiter} "'.encode() in self.data:
+            return None
+        if self.delimiter == " " and b"\t" in self.data:
             return None
         text, last = pl.String(), self.width - 1
         read = sorted({*wanted, last})
@@ -90,21 +92,16 @@ class TextBlock:
 
     def _split_carefully(self, positions: list[int]) -> Fields:
         text = self.data.decode()
+        refuse_too_wide(text, self.delimiter, self.first_line)
         physical = text.split("\n")
         rows, lines = [], []
-        for line, last_line, cells in records(text, self.delimiter, self.first_line):
+        for row in records(text, self.delimiter, self.first_line):
+            line, last_line, cells = row
             if last_line > line:
                 start, stop = line - self.first_line, last_line - self.first_line + 1
                 self._check_quotes(physical[start:stop], line)
             if len(cells) < self.width or any(cells[self.width :]):
-                raise DataError(
-                    f"Line {line:,} has {counted(len(cells), 'cell')} where the header has "
-                    f"{self.width:,}; correct the line, or set "
-                    + mention.option("delimiter", "the delimiter")
-                    + " or "
-                    + mention.option("header_row", "header row option")
-                    + "."
-                )
+                raise ragged(row, self.width)
             rows.append([cells[position] for position in positions])
             lines.append(line)
         schema = {str(position): pl.String for position in positions}

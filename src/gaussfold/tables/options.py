@@ -66,6 +66,7 @@ class ReadOptions:
     categorical: Sequence[str] = ()
     text: Sequence[str] = ()
     keep: Sequence[str | float] = ()
+    transpose: bool = False
 
     def __post_init__(self) -> None:
         for field in ("missing", "categorical", "text", "keep"):

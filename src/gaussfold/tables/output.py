@@ -10,11 +10,12 @@ from typing import BinaryIO
 
 import polars as pl
 
-from gaussfold.messages import DataError
+from gaussfold.messages import DataError, printable
 from gaussfold.tables.columns import is_category
 
 PathLike = str | os.PathLike[str]
 
+_MOST_LINKS = 40
 _FORMULA_START = r"^(\s*[-=+@]|[\t\r])"
 _BARE_SIGNS = r"^[-+/]+$"  # Common as labels, and there is nothing in them to run.
 _PLAIN_NUMBER = r"^\s*[-+]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?\s*$"
@@ -27,13 +28,29 @@ def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
         raise DataError(f"{target} is a folder; give the output a file name.")
     if not target.parent.is_dir():
         raise DataError(f"There is no folder {target.parent}; create it, or write elsewhere.")
-    if target.exists() and any(Path(p).exists() and target.samefile(p) for p in inputs):
+    if target.is_file() and any(Path(p).exists() and target.samefile(p) for p in inputs):
         raise DataError(f"{target} is also an input; give the output another name.")
+    if descriptor_of(path) is not None:
+        return
     # A file is replaced by renaming another in its folder; a device is written directly.
     needed = [target] if target.exists() else []
     needed += [target.resolve().parent] if target.is_file() or not needed else []
     if not all(os.access(one, os.W_OK) for one in needed):
         raise DataError(f"{target} cannot be written: permission denied.")
+
+
+def descriptor_of(path: PathLike) -> int | None:
+    """The open stream that a name such as "-", /dev/stdout or /dev/fd/3 stands for."""
+    if os.fspath(path) == "-":
+        return 1
+    link = Path(path)
+    for _ in range(_MOST_LINKS):
+        if link.name.isdecimal() and link.parent.resolve() == Path("/dev/fd").resolve():
+            return int(link.name)
+        if not link.is_symlink():
+            break
+        link = link.parent / link.readlink()
+    return None
 
 
 @contextmanager
@@ -47,6 +64,11 @@ def atomic_output(path: PathLike) -> Iterator[BinaryIO]:
         return
     try:
         check_output(path)
+        if (descriptor := descriptor_of(path)) is not None:
+            # The shell has opened it, perhaps to append: the file behind it is not ours to replace.
+            with os.fdopen(os.dup(descriptor), "wb") as stream:
+                yield stream
+            return
         if Path(path).exists() and not Path(path).is_file():
             # A rename would replace a pipe or a device instead of writing to it.
             with Path(path).open("wb") as device:
@@ -74,14 +96,20 @@ def write_csv(batches: Iterable[pl.DataFrame], path: PathLike) -> int:
     """Write batches as one UTF-8 CSV file, atomically. Returns the number of rows."""
     rows = 0
     with atomic_output(path) as file:
+        inert = _inert_in_terminal if file.isatty() else _inert
         for index, frame in enumerate(batches):
             if index == 0:
-                header = _inert(pl.Series(frame.columns)).to_frame().transpose()
+                header = inert(pl.Series(frame.columns)).to_frame().transpose()
                 file.write(header.write_csv(include_header=False).encode())
-            safe = [_inert(column) if is_category(column.dtype) else column for column in frame]
+            safe = [inert(column) if is_category(column.dtype) else column for column in frame]
             file.write(pl.DataFrame(safe).write_csv(include_header=False).encode())
             rows += frame.height
     return rows
+
+
+def _inert_in_terminal(column: pl.Series) -> pl.Series:
+    text = _inert(column)
+    return text.replace({cell: printable(cell) for cell in text.drop_nulls().unique()})
 
 
 def _inert(column: pl.Series) -> pl.Series:

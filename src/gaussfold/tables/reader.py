@@ -11,6 +11,7 @@ import polars as pl
 
 from gaussfold.messages import DataError, Notice, counted, listing, mention
 from gaussfold.tables.column_names import ColumnNames
+from gaussfold.tables.columns import in_normal_form, is_category
 from gaussfold.tables.options import ReadOptions
 
 
@@ -26,6 +27,8 @@ class TableReader(ABC):
         paths: the files behind it, which no output may overwrite.
         exact: the columns whose labels must not be respelled.
         options: those that a file was opened with; None for a table in memory.
+        declared: the columns that the user or the file declares to be labels.
+        sheet: which of a file's several tables this is, if the format can hold several.
     """
 
     def __init__(self, name: str) -> None:
@@ -36,6 +39,8 @@ class TableReader(ABC):
         self.paths: list[Path] = []
         self.exact: set[str] = set()
         self.options: ReadOptions | None = None
+        self.declared: set[str] = set()
+        self.sheet: str | None = None
 
     @property
     def columns(self) -> list[str]:
@@ -43,7 +48,16 @@ class TableReader(ABC):
 
     @cached_property
     def names(self) -> ColumnNames:
-        return ColumnNames(self.schema)
+        return ColumnNames(self.schema, self.whereabouts)
+
+    def whereabouts(self, name: str) -> str | None:
+        """Where the file has a name that is not among the columns, and how to read it."""
+        return None
+
+    def declare(self, options: ReadOptions) -> None:
+        """Look up the columns that the options name."""
+        self.exact = set(map(self.names.find, options.text))
+        self.declared |= self.exact | set(map(self.names.find, options.categorical))
 
     @property
     def description(self) -> str:
@@ -62,7 +76,8 @@ class TableReader(ABC):
         Only the given columns are checked. `as_written` leaves a text file's cells as text.
         """
         found = self.columns if columns is None else map(self.names.find, columns)
-        return self._batches(list(dict.fromkeys(found)), as_written)
+        frames = self._batches(list(dict.fromkeys(found)), as_written)
+        return frames if as_written else map(_with_normal_text, frames)
 
     def read(self, columns: Iterable[str] | None = None) -> pl.DataFrame:
         """All the rows."""
@@ -85,6 +100,12 @@ class TableReader(ABC):
 
     @abstractmethod
     def _batches(self, columns: list[str], as_written: bool) -> Iterator[pl.DataFrame]: ...
+
+
+def _with_normal_text(frame: pl.DataFrame) -> pl.DataFrame:
+    labels = (frame[name] for name, dtype in frame.schema.items() if is_category(dtype))
+    changed = [new for column in labels if (new := in_normal_form(column)) is not column]
+    return frame.with_columns(changed) if changed else frame
 
 
 def is_new(notice: Notice, known: Iterable[Notice]) -> bool:
@@ -152,6 +173,7 @@ class StackedReader(TableReader):
         self._parts = parts
         self.schema, self.exact = dict(parts[0].schema), parts[0].exact
         self.options = parts[0].options
+        self.declared, self.sheet = parts[0].declared, parts[0].sheet
         self._conflicts: dict[str, str] = {}
         for part in parts:
             if odd := sorted(set(part.schema) ^ set(self.schema)):
@@ -171,6 +193,9 @@ class StackedReader(TableReader):
 
     def findings(self) -> list[str]:
         return [counted(len(self._parts), "file"), *self._parts[0].findings()]
+
+    def whereabouts(self, name: str) -> str | None:
+        return self._parts[0].whereabouts(name)
 
     def pieces(self) -> list[TableReader]:
         pieces: list[TableReader] = []

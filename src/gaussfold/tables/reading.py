@@ -8,6 +8,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -15,13 +16,11 @@ import polars as pl
 
 from gaussfold.messages import DataError, warn
 from gaussfold.tables.columns import row_numbers
-from gaussfold.tables.delimited import DelimitedReader
-from gaussfold.tables.formats import ExcelReader, ParquetReader, read_statistics_file
+from gaussfold.tables.formats import reader_for
 from gaussfold.tables.nines import NinesCheck
 from gaussfold.tables.options import ReadOptions
 from gaussfold.tables.reader import FrameReader, StackedReader, TableReader
 from gaussfold.tables.spellings import MOST_LABELS, settle_spellings
-from gaussfold.tables.text_file import TextFile
 
 
 def read_table(
@@ -48,6 +47,7 @@ def read_table(
             keep: runs of nines, such as 999, that are real values although far from the others.
             categorical: columns to read as labels, even if they hold numbers.
             text: columns to keep as typed, with "NA" a value and "a" apart from "A".
+            transpose: True if a text file or sheet has a row for each variable.
 
     Examples
     --------
@@ -85,7 +85,9 @@ def open_table(source: Any, **options: Any) -> TableReader:
         return source if isinstance(source, TableReader) else FrameReader(source)
     chosen, name = ReadOptions(**options), os.fspath(source)
     if name == "-":
-        return _open_file(_spooled(sys.stdin.buffer), "standard input", chosen)
+        table = _open_file(_spooled(sys.stdin.buffer), "standard input", chosen)
+        table.paths.append(Path("/dev/stdin"))  # It leads to the file behind '< in.csv'.
+        return table
     pattern = os.path.expanduser(name)  # noqa: PTH111 - Path.expanduser raises on '~$book.xlsx'.
     try:
         path = Path(pattern)
@@ -109,26 +111,14 @@ def open_table(source: Any, **options: Any) -> TableReader:
 
 
 def _open_file(path: Path, name: str, options: ReadOptions) -> TableReader:
-    """Go by the first bytes: programs often give text the ending .xls."""
-    with path.open("rb") as file:
-        start = file.read(16)
-    table: TableReader
-    if start.startswith(b"PAR1\x15") or path.suffix.lower() == ".parquet":
-        table = ParquetReader(path, name, options)
-    elif start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        table = ExcelReader(path, name, options)
-    elif start.startswith((b"$FL2", b"$FL3")):
-        table = read_statistics_file(path, name, "SPSS", options)
-    elif start.startswith(b"<stata_dta>") or path.suffix.lower() == ".dta":
-        table = read_statistics_file(path, name, "Stata", options)
-    else:
-        table = DelimitedReader(TextFile(path.absolute(), name, options.encoding), options)
+    table = reader_for(path, name, options)
     if not table.schema:
         raise DataError(f"{name} has no named columns.")
     table.paths, table.options = [path], options
     return table
 
 
+@cache
 def _spooled(stream: BinaryIO) -> Path:
     """A pipe can be read only once, and an analysis takes several passes."""
     with tempfile.NamedTemporaryFile(prefix="gaussfold-", delete=False) as copy:

@@ -18,6 +18,11 @@ def _key(label: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", visible).casefold().split()).removesuffix(".")
 
 
+def alike_labels(labels: Iterable[str]) -> set[str]:
+    """The labels that repeat, or differ from another only in how they were typed."""
+    return {label for group in _groups(labels).values() if len(group) > 1 for label in group}
+
+
 def _groups(labels: Iterable[str]) -> dict[str, list[str]]:
     groups = defaultdict(list)
     for label in labels:
@@ -71,11 +76,12 @@ def respelled(column: pl.Series, known: Iterable[str]) -> pl.Series:
     """The column as text, with each label in its known spelling where exactly one fits."""
     labels, known = as_text(column), set(known)
     groups = _by_value(known) if column.dtype.is_numeric() else _groups(known)
-    corrections = {
-        label: group[0]
-        for label in labels.drop_nulls().unique()
-        if label not in known and len(group := groups.get(_key(label), [])) == 1
-    }
+    corrections = {}
+    for label in set(labels.drop_nulls().unique()) - known:
+        group, form = groups.get(_key(label), []), unicodedata.normalize("NFC", label)
+        same = [one for one in group if unicodedata.normalize("NFC", one) == form]
+        if same or len(group) == 1:
+            corrections[label] = min(same or group)
     return labels.replace(corrections) if corrections else labels
 
 

@@ -8,14 +8,22 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import IO, AnyStr, BinaryIO, cast
 
 import chardet
 
 from gaussfold.messages import DataError, mention
 
 _PEEK_BYTES = 1 << 16
-_GZIP_RATIO = 4  # Typical for tables of numbers.
+_ENCODING_BYTES = 32 << 20
+MOST_LINE_BYTES = 32 << 20
+# What spreadsheets and statistics programs write. With every code page to choose from, chardet
+# often takes a few accented letters for a rare one.
+_ENCODINGS = [
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874"),
+    *("cp932", "cp949", "gb18030", "big5", "euc-jp", "koi8-r", "iso8859-2", "mac-roman", "cp850"),
+]
 
 
 class TextFile:
@@ -25,8 +33,31 @@ class TextFile:
         self._source, self.name = source, name
         with self._open_raw() as raw:
             self.gzipped = raw.read(2) == b"\x1f\x8b"
-            self.estimated_bytes = raw.seek(0, io.SEEK_END) * (_GZIP_RATIO if self.gzipped else 1)
-        self.encoding = encoding or self._detect_encoding()
+            stored_bytes = raw.seek(0, io.SEEK_END)
+        with self._open() as stream:
+            start = stream.read(_ENCODING_BYTES if self.gzipped or not encoding else 0)
+            position = getattr(stream, "fileobj", stream).tell()
+        self.estimated_bytes = stored_bytes * len(start) // position if position else stored_bytes
+        found = encoding or chardet.detect(
+            start, max_bytes=_ENCODING_BYTES, include_encodings=_ENCODINGS
+        ).get("encoding")
+        if found is None:
+            raise DataError(
+                mention.file(name) + " is in no format that gaussfold knows; save it as CSV, "
+                "or if it is text, set " + mention.reader_option("encoding") + "."
+            )
+        self.encoding = found
+
+    def text(self) -> str:
+        """The whole file."""
+        return self.decoded(b"".join(self.blocks(_PEEK_BYTES)), 1)
+
+    def decoded(self, block: bytes, first_line: int) -> str:
+        try:
+            return block.decode()
+        except UnicodeDecodeError as error:
+            line = first_line + block.count(b"\n", 0, error.start)
+            raise self._undecodable(f", line {line:,},") from None
 
     def blocks(self, size: int) -> Iterator[bytes]:
         """Blocks of about `size` bytes, each ending with the end of a record."""
@@ -36,11 +67,11 @@ class TextFile:
             end = _last_record_end(data)
             if end:
                 yield data[:end]
-            rest = data[end:]
+            rest = self._bounded(data[end:])
         if rest:
             yield rest + b"\n"
 
-    def undecodable(self, place: str = "") -> DataError:
+    def _undecodable(self, place: str = "") -> DataError:
         return DataError(
             mention.file(self.name) + f"{place} is not valid {self.encoding} text; "
             "set " + mention.reader_option("encoding") + ", or save the file as UTF-8."
@@ -57,36 +88,31 @@ class TextFile:
                 return
             with io.TextIOWrapper(stream, self.encoding) as text:
                 try:
-                    yield from iter(lambda: (text.read(size) + text.readline()).encode(), b"")
+                    while piece := text.read(size):
+                        yield (piece + self._rest_of_line(text)).encode()
                 except UnicodeError:
-                    raise self.undecodable() from None
+                    raise self._undecodable() from None
 
     def _whole_lines(self, stream: BinaryIO, size: int) -> bytes:
         if self.gzipped:
-            return stream.read(size) + stream.readline()
+            return stream.read(size) + self._rest_of_line(stream)
         # Finding the end first saves copying the block.
         start = stream.tell()
         stream.seek(start + size)
-        size += len(stream.readline())
+        size += len(self._rest_of_line(stream))
         stream.seek(start)
         return stream.read(size)
 
-    def _detect_encoding(self) -> str:
-        # Only lines beyond ASCII tell encodings apart, and the first may be the file's last.
-        with self._open() as stream:
-            sample = stream.readline(16 * _PEEK_BYTES)
-            while len(sample) < 32 * _PEEK_BYTES and (block := stream.read(_PEEK_BYTES)):
-                block += stream.readline(16 * _PEEK_BYTES)
-                if not block.isascii():
-                    sample += b"".join(line for line in io.BytesIO(block) if not line.isascii())
-        era = chardet.EncodingEra.MODERN_WEB
-        encoding = chardet.detect(sample, encoding_era=era, max_bytes=len(sample) + 1)["encoding"]
-        if encoding is None:
+    def _rest_of_line(self, stream: IO[AnyStr]) -> AnyStr:
+        return self._bounded(stream.readline(MOST_LINE_BYTES + 1))
+
+    def _bounded(self, row: AnyStr) -> AnyStr:
+        if len(row) > MOST_LINE_BYTES:
             raise DataError(
-                f"{self.name} is not a CSV, Excel, Parquet, SPSS or Stata file; "
-                "if it is text, set " + mention.reader_option("encoding") + "."
+                mention.file(self.name) + f" has a row of over {MOST_LINE_BYTES >> 20} MB; check "
+                "that it is a table with a line for each row, or save it as Parquet."
             )
-        return encoding
+        return row
 
     def _open_raw(self) -> BinaryIO:
         source = self._source

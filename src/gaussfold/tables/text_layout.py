@@ -1,32 +1,19 @@
-"""Where the table is in a file: its delimiter, header, column names and footer."""
+"""Where the table is in a file: its header, column names and footer."""
 
-import csv
-import io
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
 from statistics import median_high
-from typing import NamedTuple
 
 from gaussfold.messages import DataError, Notice, counted, listing, mention
-from gaussfold.tables.cells import MISSING_NUMBERS, is_number
+from gaussfold.tables.cells import MISSING_NUMBERS, has_fraction, is_number
+from gaussfold.tables.text_rows import DELIMITERS, TextRow, records
 
 _TOTAL = re.compile(r"(?:(?:grand )?totals?|sum|summe|gesamt|mean|mittelwert):?", re.IGNORECASE)
 _ROW_NAME_HEADERS = ("", "Unnamed: 0")  # R's, and what pandas makes of it.
-
-
-class TextRow(NamedTuple):
-    """One row of a file, which may span several lines."""
-
-    line: int
-    last_line: int
-    cells: list[str]
-
-    @property
-    def filled(self) -> int:
-        return len(self.cells) - self.cells.count("")
+_COMMENT_MARK = re.compile(r"^(?:#+|%(?= )|//)\s*(?!\s|of\b)")  # '# of visits' is a name.
 
 
 @dataclass(frozen=True)
@@ -38,58 +25,21 @@ class TextLayout:
     notices: list[Notice]
 
 
-def records(text: str, delimiter: str, first_line: int = 1) -> Iterator[TextRow]:
-    """Split text into rows of trimmed cells, skipping the rows that are empty."""
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    line = first_line
-    try:
-        for cells in reader:
-            record = TextRow(line, first_line + reader.line_num - 1, [c.strip() for c in cells])
-            line = record.last_line + 1
-            if record.filled:
-                yield record
-    except csv.Error:
-        raise broken_quotes(line) from None
-
-
-def broken_quotes(line: int) -> DataError:
-    return DataError(f"Line {line:,} has an unclosed quote or a stray line break; correct it.")
-
-
-def find_delimiter(text: str) -> str:
-    """The delimiter that gives the most rows one width."""
-    if hint := re.match(r'"?sep=([,;\t|])', text):
-        return hint[1]
-
-    def agreement(delimiter: str) -> float:
-        if delimiter not in text:
-            return 0
-        try:
-            widths = [len(record.cells) for record in islice(records(text, delimiter), 100)]
-        except DataError:
-            return 0
-        common = max(Counter(width for width in widths if width > 1).values(), default=0)
-        return common / max(len(widths), 1)
-
-    # The comma comes last, so that it loses a tie: it may be a decimal mark.
-    scores = {delimiter: agreement(delimiter) for delimiter in "\t;|,"}
-    best = max(scores, key=scores.__getitem__)
-    if scores[best] < 0.5 and agreement(" ") > 0.8:
-        return " "
-    return best if scores[best] else ","
-
-
-def find_layout(rows: Sequence[TextRow], header_row: int | None) -> TextLayout:
+def find_layout(rows: Sequence[TextRow], header_row: int | None, delimiter: str) -> TextLayout:
     """Find the header among a file's first rows, and name the columns."""
     if header_row is None:
         at = _header_index(rows)
         has_header = not _is_data(rows[at], rows[at + 1 :])
+        like_data = not has_header or any(map(has_fraction, rows[at].cells))
+        if at and like_data and _names_split_otherwise(rows[at - 1], rows[at:], delimiter):
+            at, has_header = at - 1, True
     else:
         at = next((i for i, row in enumerate(rows) if row.line >= header_row), 0)
         has_header = header_row > 0
         if has_header and rows[at].line != header_row:
             raise DataError(f"Row {header_row} is empty, so it cannot be the header row.")
     top, body, notices = rows[at], rows[at + has_header :], []
+    cells = _without_trailing_blanks(top.cells, body)
     if not has_header:
         if header_row is None:
             message = (
@@ -99,16 +49,42 @@ def find_layout(rows: Sequence[TextRow], header_row: int | None) -> TextLayout:
                 + f" to {top.line}."
             )
             notices.append(Notice("no_header", message))
-        numbered = {f"V{position + 1}": position for position in range(len(top.cells))}
-        return TextLayout(None, top.line - 1, len(top.cells), numbered, notices)
+        numbered = {f"V{position + 1}": position for position in range(len(cells))}
+        return TextLayout(None, top.line - 1, len(cells), numbered, notices)
 
-    names, above = [" ".join(cell.split()) for cell in top.cells], top.last_line
-    if _has_row_names_without_header(names, body):
-        names.insert(0, "")
+    if other := _names_split_otherwise(top, body, delimiter):
+        cells = other
+    elif unmarked := _COMMENT_MARK.sub("", cells[0]):
+        cells = [unmarked if cells[0].startswith("#") else cells[0], *cells[1:]]
+    names, above = [" ".join(cell.split()) for cell in cells], top.last_line
+    if _first_column_is_unnamed(names, body, delimiter):
+        names = ["", *filter(None, names)]
     if len(body) > 2 and _is_units(body[0], body[1:]):
         notices.append(Notice("units_row", f"Line {body[0].line} was skipped as a row of units."))
         above, body = body[0].last_line, body[1:]
     return TextLayout(top.line, above, len(names), _name_columns(names, body, notices), notices)
+
+
+def transposed(rows: Sequence[TextRow], layout: TextLayout) -> list[tuple[str, ...]]:
+    """A whole table, from its header down, with rows and columns exchanged."""
+    first = layout.header_line or layout.lines_above_data + 1
+    top, *body = (row for row in rows if row.line >= first)
+    for row in body:
+        if len(row.cells) < layout.width or any(row.cells[layout.width :]):
+            raise ragged(row, layout.width)
+    header = [""] * (layout.width - len(top.cells)) + top.cells
+    return list(zip(header[: layout.width], *(row.cells for row in body), strict=False))
+
+
+def ragged(row: TextRow, width: int) -> DataError:
+    return DataError(
+        f"Line {row.line:,} has {counted(len(row.cells), 'cell')} where the header has "
+        f"{width:,}; correct the line, or set "
+        + mention.option("delimiter", "the delimiter")
+        + " or "
+        + mention.option("header_row", "header row option")
+        + "."
+    )
 
 
 def footer_start(rows: Sequence[TextRow]) -> int:
@@ -156,12 +132,60 @@ def _header_index(rows: Sequence[TextRow]) -> int:
         if 2 * fullness[index] > usual
         and not (row.cells[0].startswith("#") and len(row.cells) != width)
     ] or [0]
-    # Titles, export details and names of groups all have fewer cells than the names below them.
-    fullest = max(broad, key=fullness.__getitem__)
-    if fullest == broad[0] or any(map(_is_value, rows[fullest].cells)):
-        return broad[0]
-    above_numbers = any(any(map(is_number, row.cells)) for row in rows[fullest + 1 :][:3])
-    return fullest if above_numbers else broad[0]
+    # Titles, export details and names of groups all say less than the names below them.
+    best, fullest = broad[0], fullness[broad[0]]
+    for index in broad[1:]:
+        row = rows[index]
+        if fullness[index] < fullest:
+            continue
+        says_more = fullness[index] > fullest or _variety(row) > _variety(rows[best])
+        if says_more and _stands_above_numbers(row, rows[index + 1 : index + 4]):
+            best = index
+        fullest = fullness[index]
+    return best
+
+
+def _variety(row: TextRow) -> int:
+    return len(set(row.cells) - {""})
+
+
+def _stands_above_numbers(row: TextRow, below: Sequence[TextRow]) -> bool:
+    """Whether it is all words, and has some where the rows below have numbers."""
+    if any(map(_is_value, row.cells)):
+        return False
+    pairs = (pair for other in below for pair in zip(row.cells, other.cells, strict=False))
+    return any(word and is_number(cell) for word, cell in pairs)
+
+
+def _without_trailing_blanks(cells: list[str], body: Sequence[TextRow]) -> list[str]:
+    """A delimiter at the end of a line adds no column, unless every row has that column."""
+    shortest = min((len(row.cells) for row in body), default=len(cells))
+    if shortest >= len(cells):
+        return cells
+    used = max(_used_width(cells), shortest, *(_used_width(row.cells) for row in body))
+    return cells[:used]
+
+
+def _used_width(cells: list[str]) -> int:
+    return next((at for at in range(len(cells), 0, -1) if cells[at - 1]), 0)
+
+
+def _names_split_otherwise(row: TextRow, body: Sequence[TextRow], delimiter: str) -> list[str]:
+    """The names in a line that has one for each column behind a '#', or between other marks."""
+    line = delimiter.join(row.cells).rstrip(delimiter)
+    width = median_high(len(row.cells) for row in body) if body else 1
+    if len(row.cells) == width or width == 1:
+        return []
+    if row.filled > 1 and not _COMMENT_MARK.match(line):
+        return []
+    for other in DELIMITERS + " ":
+        with suppress(DataError):
+            for names in records(_COMMENT_MARK.sub("", line), other):
+                if names.filled == len(names.cells) == width and not any(
+                    map(is_number, names.cells)
+                ):
+                    return names.cells
+    return []
 
 
 def _column(rows: Sequence[TextRow], position: int) -> list[str]:
@@ -191,14 +215,22 @@ def _is_units(row: TextRow, below: Sequence[TextRow]) -> bool:
     return row.filled > 1 and all(cells and all(map(_is_value, cells)) for cells in columns)
 
 
-def _has_row_names_without_header(names: list[str], body: Sequence[TextRow]) -> bool:
-    """R's `write.table` gives the header one cell fewer than the rows."""
-    return (
-        len(body) > 1
-        and all(len(row.cells) == len(names) + 1 for row in body)
-        and any(row.cells[-1] for row in body)
-        and len({row.cells[0] for row in body}) == len(body)
-    )
+def _first_column_is_unnamed(names: list[str], body: Sequence[TextRow], delimiter: str) -> bool:
+    """R's `write.table` gives the header one cell fewer than the rows, and so do some data sets."""
+    count = _used_width(names)
+    if len(body) < 2 or "" in names[:count] or any(len(row.cells) <= count for row in body):
+        return False
+    firsts, lasts = [row.cells[0] for row in body], _column(body, count)
+    if not lasts or any(any(row.cells[count + 1 :]) for row in body):
+        return False
+    if len(names) > count and all(len(row.cells) == len(names) for row in body):
+        return False  # The header has a blank for the last column.
+    if len(set(firsts)) == len(body) and not any(map(has_fraction, firsts)):
+        return True
+    # Labels before numbers. Whole numbers after a comma could be decimals instead.
+    others = (cell for row in body[:20] for cell in row.cells[1:] if cell)
+    split_number = delimiter == "," and all(map(str.isdigit, lasts))
+    return not split_number and not any(map(is_number, firsts)) and all(map(_is_value, others))
 
 
 def _name_columns(

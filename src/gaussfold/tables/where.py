@@ -1,32 +1,21 @@
 """Choosing rows with an SQL condition."""
 
-import re
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from itertools import accumulate
 
 import polars as pl
 
 from gaussfold.messages import DataError, Notice
-from gaussfold.tables.column_names import NUMBER, WORD, ColumnNames
+from gaussfold.tables.column_names import ColumnNames
 from gaussfold.tables.columns import is_category
 from gaussfold.tables.spellings import MOST_LABELS, respelled
+from gaussfold.tables.sql.parser import ConditionParser, Operation
+from gaussfold.tables.sql.tokens import tokens
+from gaussfold.tables.sql.values import ConditionError, column_value
 
-# The condition is rebuilt from these alone. That rules out subqueries, which can read other files,
-# and aggregates, whose value would depend on the batch.
-_KEYWORDS = {
-    *("AND", "OR", "NOT", "IN", "IS", "NULL", "TRUE", "FALSE", "LIKE", "ILIKE", "BETWEEN"),
-    *("REGEXP", "RLIKE", "CASE", "WHEN", "THEN", "ELSE", "END", "AS"),
-}
-_TYPES = {"INT", "INTEGER", "BIGINT", "FLOAT", "DOUBLE", "TEXT", "VARCHAR", "BOOLEAN", "DATE"}
-_FUNCTIONS = {
-    *("ABS", "CEIL", "FLOOR", "ROUND", "EXP", "LN", "LOG10", "LOG2", "MOD", "POW", "POWER", "SQRT"),
-    *("LOWER", "UPPER", "LENGTH", "LEFT", "RIGHT", "SUBSTR", "TRIM", "REPLACE", "CONCAT"),
-    *("STARTS_WITH", "ENDS_WITH", "REGEXP_LIKE", "COALESCE", "NULLIF", "GREATEST", "LEAST"),
-    *("CAST", "DATE", "DATE_PART"),
-}
-_COMPARISONS = {"<", "<=", ">", ">=", "=", "==", "<>", "!="}
-_SEPARATORS = {"AND", "OR", "WHEN", "THEN", "ELSE", ","}
-_SYMBOL = re.compile(r"'(?:[^']|'')*'|<>|[<>=!]=|::|\|\||!?~\*?|[-+*/%<>=(),]")
-_QUOTED = re.compile(r'"([^"]*)"|`([^`]*)`')
+MOST_CHARACTERS = 1_000_000
+_WORKING_CELLS = 16_000_000
 
 
 class Where:
@@ -34,42 +23,25 @@ class Where:
 
     def __init__(self, text: str, names: ColumnNames) -> None:
         self.text = text
-        self.columns: list[str] = []
-        tokens = list(self._tokens(names))
-        self._divides = "/" in tokens
-        self._literals = {t[1:-1].replace("''", "'") for t in tokens if t.startswith("'")}
-        if not self.columns:
-            raise self._error("it names no column; try something like \"age >= 18 AND sex = 'f'\"")
-        if _has_chained_comparison(tokens):
-            raise self._error("write a range as 'a > 1 AND a < 3', or as 'a BETWEEN 1 AND 3'")
-        try:
-            self._condition = pl.sql_expr(" ".join(tokens))
-            # polars takes a stray last word for the result's name, but not within brackets.
-            pl.sql_expr(f"({' '.join(tokens)})")
-        except pl.exceptions.PolarsError as error:
-            raise self._error(self._cause(error)) from None
+        with self._explaining():
+            if len(text) > MOST_CHARACTERS:
+                raise ConditionError(f"it has over {MOST_CHARACTERS:,} characters; shorten it")
+            self._steps = ConditionParser(tokens(text, names)).steps
+            self.columns = list(dict.fromkeys(s for s in self._steps if isinstance(s, str)))
+            if not self.columns:
+                raise ConditionError(
+                    "it names no column; try something like \"age >= 18 AND sex = 'f'\""
+                )
+        texts = (s for s in self._steps if isinstance(s, pl.Series) and s.dtype == pl.String)
+        self._literals = {literal for values in texts for literal in values.drop_nulls()}
+        held = accumulate(1 - s.arity if isinstance(s, Operation) else 1 for s in self._steps)
+        self._rows_at_once = _WORKING_CELLS // max(held)
 
     def keeps(self, frame: pl.DataFrame) -> pl.Series:
         """Whether each row meets the condition."""
-        columns = []
-        for index, name in enumerate(self.columns):
-            column = frame[name].alias(f"v{index}_")
-            if column.dtype.is_float():
-                column = column.fill_nan(None)
-            elif column.dtype.is_integer() and self._divides:
-                # Whole numbers would divide differently from the fractions of a later batch.
-                column = column.cast(pl.Float64)
-            elif column.dtype in (pl.Categorical, pl.Enum):
-                column = column.cast(pl.String)
-            columns.append(column)
-        try:
-            result = pl.DataFrame(columns).with_columns(kept=self._condition)["kept"]
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-            advice = "compare numbers with numbers, and text with 'quoted text'"
-            raise self._error(f"{self._cause(error)}; {advice}") from None
-        if result.dtype not in (pl.Boolean, pl.Null):
-            raise self._error('it must be true or false for each row, as in "age >= 18"')
-        return result.cast(pl.Boolean).fill_null(False)
+        with self._explaining():
+            parts = map(self._computed, frame[self.columns].iter_slices(self._rows_at_once))
+            return pl.concat([pl.Series("result", dtype=pl.Boolean), *parts])
 
     def near_misses(
         self, frame: pl.DataFrame, keeps: pl.Series, exact: Collection[str]
@@ -79,89 +51,36 @@ class Where:
             column = frame[name]
             if name in exact or not is_category(column.dtype) or column.n_unique() > MOST_LABELS:
                 continue
-            alike = self.keeps(frame.with_columns(respelled(column, self._literals)))
-            if len(strays := column.filter(alike != keeps)):
+            corrected = respelled(column, self._literals)
+            if corrected.equals(column):
+                continue
+            if len(strays := column.filter(self.keeps(frame.with_columns(corrected)) != keeps)):
                 message = (
                     f"In column {name!r}, {strays[0]!r} is spelled almost like a value in the "
                     "condition, and does not match it; to match both, list them with IN."
                 )
                 yield Notice("where_spelling", message, columns=(name,))
 
-    def _tokens(self, names: ColumnNames) -> Iterator[str]:
-        text, at, previous = self.text.strip(), 0, ""
-        while at < len(text):
-            word = WORD.match(text, at)
-            if quoted := _QUOTED.match(text, at):
-                token, at = self._column(quoted[1] or quoted[2] or "", names), quoted.end()
-            elif text[at] != "'" and (spelling := names.punctuated_at(text, at)):
-                token, at = self._column(spelling, names), at + len(spelling)
-            elif symbol := NUMBER.match(text, at) or _SYMBOL.match(text, at):
-                token, at = symbol[0], symbol.end()
-            elif word:
-                following = text[word.end() :].lstrip()[:1]
-                token, at = self._word(word[0], previous, following, names), word.end()
+    def _computed(self, frame: pl.DataFrame) -> pl.Series:
+        columns = {column.name: column_value(column) for column in frame}
+        values: list[pl.Series] = []
+        for step in self._steps:
+            if isinstance(step, Operation):
+                values[-step.arity :] = [step.compute(*values[-step.arity :]).alias("result")]
             else:
-                raise self._error(
-                    f"{text[at]!r} is out of place; join conditions with AND or OR, "
-                    "and close every quote"
-                )
-            yield token
-            previous, at = token, len(text) - len(text[at:].lstrip())
+                values.append(columns[step] if isinstance(step, str) else step)
+        (result,) = values
+        zero_or_one = result.dtype == pl.Int64 and result.is_between(0, 1).all()
+        if not (result.dtype in (pl.Boolean, pl.Null) or zero_or_one):
+            raise ConditionError('it must be true or false for each row, as in "age >= 18"')
+        kept = result.cast(pl.Boolean).fill_null(False)
+        return kept if len(kept) == frame.height else kept.new_from_index(0, frame.height)
 
-    def _word(self, word: str, previous: str, following: str, names: ColumnNames) -> str:
-        upper = word.upper()
-        is_type = upper in _TYPES and (previous in ("AS", "::") or following == "'")
-        # 'case' and 'end' are also likely names for columns.
-        shadowed = (
-            upper in ("CASE", "END") and following in tuple("=<>!") and names.candidates(word)
-        )
-        if (upper in _KEYWORDS and not shadowed) or is_type:
-            return upper
-        if upper == "SELECT" and not names.candidates(word):
-            raise self._error("it cannot hold a query, only a test of each row")
-        if following != "(":
-            return self._column(word, names)
-        if upper not in _FUNCTIONS:
-            raise self._error(
-                f"{word}() is not available; it can use only functions of one row, "
-                "such as ABS, ROUND, LOWER and COALESCE"
-            )
-        return upper
-
-    def _column(self, spelling: str, names: ColumnNames) -> str:
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
         try:
-            column = names.find(spelling)
-        except DataError as error:
-            raise DataError(
-                "In where: " + error.message + " Text values go in 'single quotes'."
-            ) from None
-        if column not in self.columns:
-            self.columns.append(column)
-        return f"v{self.columns.index(column)}_"
-
-    def _cause(self, error: BaseException) -> str:
-        first_line = str(error).partition("\n")[0]
-        cause = re.sub(r" at Line: \d+, Column: \d+", "", first_line).rstrip(".")
-        for index, name in enumerate(self.columns):
-            cause = cause.replace(f"v{index}_", name)
-        return cause
-
-    def _error(self, cause: str) -> DataError:
-        return DataError(f"The condition {self.text!r} cannot be used: {cause}.")
-
-
-def _has_chained_comparison(tokens: list[str]) -> bool:
-    """polars reads 1 < a < 3 as (1 < a) < 3, which is true of every row."""
-    compared = [False]  # One for each open bracket.
-    for token in tokens:
-        if token in ("(", "CASE"):
-            compared.append(False)
-        elif token in (")", "END") and len(compared) > 1:
-            compared.pop()
-        elif token in _SEPARATORS:
-            compared[-1] = False
-        elif token in _COMPARISONS:
-            if compared[-1]:
-                return True
-            compared[-1] = True
-    return False
+            yield
+        except (ConditionError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+            shown = self.text if len(self.text) <= 200 else self.text[:200] + "…"
+            cause = str(error).partition("\n")[0].rstrip(".:")
+            raise DataError(f"The condition {shown!r} cannot be used: {cause}.") from None

@@ -1,0 +1,1 @@
+"""The part of SQL that a condition on rows can use."""
