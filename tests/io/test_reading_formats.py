@@ -160,7 +160,9 @@ def test_sas_transport_files(tmp_path):
 @pytest.mark.parametrize("compression", ["gzip", "xz", None])
 def test_r_workspaces(tmp_path, compression):
     path = tmp_path / "work.RData"
-    large = pd.DataFrame({"g": pd.Categorical(["1", None, "2"]), "n": pd.array([1, 2, None])})
+    large = pd.DataFrame(
+        {"g": pd.Categorical(["1", None, "2"]), "n": pd.array([1, 2, None], "Int32")}
+    )
     rdata.write_rda(path, {"small": large[:1], "large": large, "k": 1}, compression=compression)
     with pytest.warns(gf.GaussfoldWarning, match="largest data frame, 'large'"):
         assert gf.read_table(path).rows() == [("1", 1), (None, 2), ("2", None)]

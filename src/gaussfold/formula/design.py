@@ -152,7 +152,7 @@ class Design:
                 room -= letters * max(count // len(options), 1)
             if len(features) + count > most or room < 0:
                 raise DataError(
-                    f"The term {':'.join(factor.name for factor in term)[:200]!r} makes too many "
+                    f"The term {':'.join(factor.name for factor in term)[:60]!r} makes too many "
                     "features; merge levels, or drop the interaction."
                 )
             features += product(*choices)

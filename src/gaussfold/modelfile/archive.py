@@ -79,4 +79,4 @@ def item_type(array: Mapping[str, Any]) -> np.dtype[Any]:
     """The type of an array within the record. Its items are a list, and have a stated size."""
     known = _DTYPE.fullmatch(array["dtype"]) and isinstance(array["items"], list)
     expect(known, "an array has an unknown type")
-    return np.dtype(array["dtype"])
+    return np.dtype(str(array["dtype"]))

@@ -11,7 +11,6 @@ import numpy as np
 from array_api_compat import is_array_api_obj
 
 from gaussfold.core.array.backend import Host, to_host
-from gaussfold.fitted.record import expect
 from gaussfold.messages import DataError
 from gaussfold.modelfile.archive import item_type
 

@@ -33,13 +33,15 @@ class ExcelReader(DelimitedReader):
                 rows = _filled_rows(sheets[self._title])
             else:
                 self._title, notices = named_sheet(book.sheet_names, options.sheet, name), []
-                rows = _filled_rows(book.get_sheet_by_name(self._title))
+                rows = _filled_rows(_sheet(book, self._title))
         # Only text cells can be in doubt. Typed numbers are written with the mark that those use.
-        texts = pl.Series([cell for row in rows for cell in row if type(cell) is str], dtype=str)
+        texts = pl.Series(
+            "", [cell for row in rows for cell in row if type(cell) is str], pl.String
+        )
         decimal = options.decimal or shown_decimal(texts.str.strip_chars()) or "."
         data = as_csv(([_written(cell, decimal) for cell in row] for row in rows), "\t")
         options = replace(options, delimiter="\t", decimal=decimal)
-        super().__init__(TextFile(data, name, "utf-8"), options)
+        super().__init__(TextFile(data, name, "utf-8"), options, grid=True)
         self.sheet = self._title
         self.notices += notices
 
@@ -51,7 +53,7 @@ class ExcelReader(DelimitedReader):
             for title in book.sheet_names:
                 if title == self._title:
                     continue
-                top = book.get_sheet_by_name(title).to_python(nrows=_HEADER_ROWS)
+                top = _sheet(book, title).to_python(nrows=_HEADER_ROWS)
                 if ColumnNames(str(cell) for row in top for cell in row).candidates(name):
                     return (
                         f"sheet {self._title!r} was read, and sheet {title!r} has that name: "
@@ -66,15 +68,24 @@ class ExcelReader(DelimitedReader):
             yield calamine.load_workbook(file)
 
 
+def _sheet(book: Any, title: str) -> Any:
+    from python_calamine import MergedCellsNotSupported
+
+    try:
+        return book.get_sheet_by_name(title, load_merged_cells=True)
+    except MergedCellsNotSupported:  # OpenDocument.
+        return book.get_sheet_by_name(title, load_merged_cells=False)
+
+
 def _visible_sheets(book: Any) -> dict[str, Any]:
     """Hidden sheets hold lists and old copies. They count only if the others are empty."""
     from python_calamine import SheetVisibleEnum
 
     shown = [one.name for one in book.sheets_metadata if one.visible == SheetVisibleEnum.Visible]
-    sheets = {title: book.get_sheet_by_name(title) for title in shown}
+    sheets = {title: _sheet(book, title) for title in shown}
     if any(sheet.height for sheet in sheets.values()):
         return sheets
-    return {title: book.get_sheet_by_name(title) for title in book.sheet_names}
+    return {title: _sheet(book, title) for title in book.sheet_names}
 
 
 def _filled_rows(sheet: Any) -> list[list[Any]]:

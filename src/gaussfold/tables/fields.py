@@ -35,7 +35,7 @@ class TextBlock:
     ) -> Fields | None:
         """Parse with polars. None if a cell is not of its type or a row is irregular."""
         # polars takes a quote after a space for part of the cell.
-        if b'"' in self.data and f'{self.delimiter} "'.encode() in self.data:
+        if b'"' in self.data and self._has_padded_quote():
             return None
         if self.delimiter == " " and b"\t" in self.data:
             return None
@@ -89,6 +89,12 @@ class TextBlock:
         body = self.data.rstrip(b' \t\r\n"' + self.delimiter.encode())
         found = re.search(rb"(?m)^" + bare + rb"\r?\n", body)
         return found and self.first_line + body.count(b"\n", 0, found.start())
+
+    def _has_padded_quote(self) -> bool:
+        if b' "' not in self.data:
+            return False
+        start = re.escape(self.delimiter).encode()
+        return re.search(rb'(?m)(?:^|%b) +"' % start, self.data) is not None
 
     def _split_carefully(self, positions: list[int]) -> Fields:
         text = self.data.decode()

@@ -13,6 +13,10 @@ from gaussfold.tables.text_rows import DELIMITERS, TextRow, records
 
 _TOTAL = re.compile(r"(?:(?:grand )?totals?|sum|summe|gesamt|mean|mittelwert):?", re.IGNORECASE)
 _ROW_NAME_HEADERS = ("", "Unnamed: 0")  # R's, and what pandas makes of it.
+_COUNTER = re.compile(
+    r"(?i:(?:^|[\W_])(?:i|n|t|x|id|no|nr|num|obs|row|run|day|case|time|item|unit|vp)(?:$|[\W_\d])"
+    r"|#|index|number|nummer|subj|partic|patient|person|proband|respond|sample|trial|record)|I[Dd]$"
+)
 _COMMENT_MARK = re.compile(r"^(?:#+|%(?= )|//)\s*(?!\s|of\b)")  # '# of visits' is a name.
 
 
@@ -25,8 +29,13 @@ class TextLayout:
     notices: list[Notice]
 
 
-def find_layout(rows: Sequence[TextRow], header_row: int | None, delimiter: str) -> TextLayout:
-    """Find the header among a file's first rows, and name the columns."""
+def find_layout(
+    rows: Sequence[TextRow], header_row: int | None, delimiter: str, grid: bool
+) -> TextLayout:
+    """Find the header among a file's first rows, and name the columns.
+
+    In a `grid`, such as a worksheet, each name is known to stand above its column.
+    """
     if header_row is None:
         at = _header_index(rows)
         has_header = not _is_data(rows[at], rows[at + 1 :])
@@ -40,6 +49,7 @@ def find_layout(rows: Sequence[TextRow], header_row: int | None, delimiter: str)
             raise DataError(f"Row {header_row} is empty, so it cannot be the header row.")
     top, body, notices = rows[at], rows[at + has_header :], []
     cells = _without_trailing_blanks(top.cells, body)
+    message: str
     if not has_header:
         if header_row is None:
             message = (
@@ -59,6 +69,13 @@ def find_layout(rows: Sequence[TextRow], header_row: int | None, delimiter: str)
     names, above = [" ".join(cell.split()) for cell in cells], top.last_line
     if _first_column_is_unnamed(names, body, delimiter):
         names = ["", *filter(None, names)]
+    elif not grid and _blank_belongs_to_row_numbers(names, body):
+        message = (
+            f"Line {top.line} ends in a delimiter and the rows start with their numbers, so "
+            f"{names[0]!r} was taken for the second column; if it is the first, name the last one."
+        )
+        notices.append(Notice("names_shifted", message))
+        names = ["", *names[:-1]]
     if len(body) > 2 and _is_units(body[0], body[1:]):
         notices.append(Notice("units_row", f"Line {body[0].line} was skipped as a row of units."))
         above, body = body[0].last_line, body[1:]
@@ -176,14 +193,15 @@ def _names_split_otherwise(row: TextRow, body: Sequence[TextRow], delimiter: str
     width = median_high(len(row.cells) for row in body) if body else 1
     if len(row.cells) == width or width == 1:
         return []
+    # A blank at the end of the rows can be a column, or only a delimiter too many.
+    widths = range(max(2, median_high(_used_width(row.cells) for row in body)), width + 1)
     if row.filled > 1 and not _COMMENT_MARK.match(line):
         return []
     for other in DELIMITERS + " ":
         with suppress(DataError):
             for names in records(_COMMENT_MARK.sub("", line), other):
-                if names.filled == len(names.cells) == width and not any(
-                    map(is_number, names.cells)
-                ):
+                whole = names.filled == len(names.cells) and names.filled in widths
+                if whole and not any(map(is_number, names.cells)):
                     return names.cells
     return []
 
@@ -231,6 +249,16 @@ def _first_column_is_unnamed(names: list[str], body: Sequence[TextRow], delimite
     others = (cell for row in body[:20] for cell in row.cells[1:] if cell)
     split_number = delimiter == "," and all(map(str.isdigit, lasts))
     return not split_number and not any(map(is_number, firsts)) and all(map(_is_value, others))
+
+
+def _blank_belongs_to_row_numbers(names: list[str], body: Sequence[TextRow]) -> bool:
+    """Whether 'a,b,' above '1,x,y' and '2,z,w' is a header that is one short, and a stray mark."""
+    if len(body) < 3 or names[-1] or not all(names[:-1]) or _COUNTER.search(names[0]):
+        return False
+    return all(
+        row.cells[0] == str(number) and _used_width(row.cells) == len(names)
+        for number, row in enumerate(body, 1)
+    )
 
 
 def _name_columns(

@@ -5,7 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import dropwhile, islice
 from typing import NamedTuple
 
 from gaussfold.messages import DataError
@@ -71,13 +71,16 @@ class _Trial:
             self.rows = list(islice(records(text, delimiter), 100)) if delimiter in text else []
         except DataError:
             self.rows = []
-        widths = [len(row.cells) for row in self.rows]
-        counts = Counter(width for width in widths if width > 1)
+        # A row that ends in a delimiter also fits the width without its last, blank cell.
+        fits = [
+            range(len(row.cells), len(row.cells) - 1 - (not row.cells[-1]), -1) for row in self.rows
+        ]
+        counts = Counter(width for widths in fits for width in widths if width > 1)
         self.width = max(counts, key=counts.__getitem__, default=0)
-        self.agreement = counts[self.width] / max(len(widths), 1)
+        self.agreement = counts[self.width] / max(len(fits), 1)
         # Titles stand above the first row of the usual width, and do not count as misfits.
-        below = widths[widths.index(self.width) :] if self.width else []
-        self.misfits = len(below) - counts[self.width]
+        below = dropwhile(lambda widths: self.width not in widths, fits)
+        self.misfits = sum(self.width not in widths for widths in below)
 
 
 def find_delimiter(text: str) -> str:
@@ -85,23 +88,26 @@ def find_delimiter(text: str) -> str:
     if hint := re.match(r'"?sep=([,;\t|])', text):
         return hint[1]
     trials = {delimiter: _Trial(text, delimiter) for delimiter in DELIMITERS}
-    best = max(trials, key=lambda delimiter: trials[delimiter].agreement)
-    trial, spaces = trials[best], _Trial(text, " ")
-    decimal_commas = best == "," and _are_decimal_marks(trial)
+    commas, spaces = trials[","], _Trial(text, " ")
+    decimal_commas = commas.agreement > 0 and _are_decimal_marks(commas)
+    best = max(
+        trials, key=lambda mark: 0 if decimal_commas and mark == "," else trials[mark].agreement
+    )
+    trial = trials[best]
     some_rows_have_spaces = best == "\t" and trial.misfits > spaces.misfits == 0
-    if spaces.agreement > 0.8 and (
-        trial.agreement < 0.5 or decimal_commas or some_rows_have_spaces
-    ):
+    if spaces.agreement > 0.8 and (trial.agreement < 0.5 or some_rows_have_spaces):
         return " "
-    if decimal_commas and len(trial.rows[0].cells) == 1 and trial.width == 2:
-        return ";"  # One column.
+    if decimal_commas and trial.agreement < min(0.5, commas.agreement):
+        one_column = len(commas.rows[0].cells) == 1 and commas.width == 2
+        return ";" if one_column else ","
     return best if trial.agreement else ","
 
 
 def _are_decimal_marks(commas: _Trial) -> bool:
     """Whether each comma in the usual rows stands within one number."""
     rows = (",".join(row.cells) for row in commas.rows if len(row.cells) == commas.width)
-    return all(is_number(word) for row in rows for word in row.split() if "," in word)
+    words = (word for row in rows for word in re.split(r"[\s;|]", row))
+    return all(is_number(word) for word in words if "," in word)
 
 
 def as_csv(rows: Iterable[Sequence[str]], delimiter: str) -> bytes:

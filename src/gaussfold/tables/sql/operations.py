@@ -44,7 +44,7 @@ _equal = partial(_compared, operator.eq)
 
 
 def _is(a: Series, b: Series) -> Series:
-    asks_truth = (b.name, b.dtype) == (CONSTANT, pl.Boolean)
+    asks_truth = (b.name, b.dtype) == (CONSTANT, pl.Boolean())
     return _compared(Series.eq_missing, as_truth(a) if asks_truth else a, b)
 
 

@@ -100,7 +100,7 @@ def comparable(a: Series, b: Series) -> list[Series]:
     """As in SQLite, a column of numbers takes a quoted number for that number."""
 
     def unquoted(value: Series, other: Series) -> Series:
-        if (value.name, value.dtype, other.name) != (CONSTANT, pl.String, _COLUMN):
+        if (value.name, value.dtype, other.name) != (CONSTANT, pl.String(), _COLUMN):
             return value
         for dtype in (pl.Int64, pl.Float64) if other.dtype.is_numeric() else ():
             number = value.cast(dtype, strict=False)
