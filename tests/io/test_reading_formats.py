@@ -1,14 +1,15 @@
-"""Excel, Parquet, SPSS and Stata files."""
+"""Files that have types of their own: Excel, Parquet, SPSS, Stata, SAS, R and ARFF."""
 
+import gzip
+import lzma
 import sys
-from datetime import date
+from datetime import date, datetime
 
 import openpyxl
 import pandas as pd
 import polars as pl
 import pyreadstat
 import pytest
-import rdata
 import scipy.io
 from support import ROOT
 
@@ -121,6 +122,15 @@ def test_a_transposed_sheet_with_dates(tmp_path):
     assert table.rows() == [(1.5, "2020-01-01", "a"), (2.5, "2020-01-02", "b")]
 
 
+def test_names_in_a_sheet_stay_above_their_columns(tmp_path):
+    rows = [["mouse", "x", None], *([number, 1.5, "u"] for number in (1, 2, 3))]
+    assert gf.read_table(saved_book(tmp_path / "t.xlsx", rows)).columns == [
+        "mouse",
+        "x",
+        "column_3",
+    ]
+
+
 def test_stata_floats_compare_as_typed(tmp_path):
     data = pd.DataFrame({"y": [0, 1, 0, 1], "dose": pd.array([0.1, 0.2, 0.1, 0.3], "float32")})
     data.to_stata(tmp_path / "t.dta", write_index=False)
@@ -157,16 +167,17 @@ def test_sas_transport_files(tmp_path):
     assert gf.read_table(tmp_path / "t.xpt").rows() == [("a", 1.5), ("b", None)]
 
 
-@pytest.mark.parametrize("compression", ["gzip", "xz", None])
-def test_r_workspaces(tmp_path, compression):
-    path = tmp_path / "work.RData"
-    large = pd.DataFrame(
-        {"g": pd.Categorical(["1", None, "2"]), "n": pd.array([1, 2, None], "Int32")}
-    )
-    rdata.write_rda(path, {"small": large[:1], "large": large, "k": 1}, compression=compression)
+@pytest.mark.parametrize("compress", [gzip.compress, lzma.compress, bytes])
+def test_r_workspaces(tmp_path, compress):
+    path, saved = tmp_path / "work.RData", ROOT / "tests" / "data" / "workspace.RData"
+    path.write_bytes(compress(gzip.decompress(saved.read_bytes())))
     with pytest.warns(gf.GaussfoldWarning, match="largest data frame, 'large'"):
-        assert gf.read_table(path).rows() == [("1", 1), (None, 2), ("2", None)]
-    assert gf.read_table(path, sheet="small").rows() == [("1", 1)]
+        assert gf.read_table(path).rows() == [
+            ("1", 1, None, "grün", True, datetime(2020, 2, 29)),
+            (None, 2, 0.5, "a", None, None),
+            ("2", None, 1.5, None, False, datetime(2021, 1, 1)),
+        ]
+    assert gf.read_table(path, sheet="small").to_dicts() == [{"a": 1.5, "b": 2.5}]
 
 
 def test_arff_with_every_type(tmp_path):

@@ -62,7 +62,7 @@ def test_random_layouts(tmp_path, monkeypatch, seed):
         table = known_table(draw)
         text = laid_out(table, draw)
         path.write_bytes(text.encode())
-        print(text[:300])
+        print(text[:300])  # Shown for the layout that fails.
         assert_frame_equal(gf.read_table(path), table, check_exact=True)
 
 
@@ -179,6 +179,25 @@ def test_names_are_not_shifted_to_fit_a_longer_row(tmp_path, rows):
     (tmp_path / "t.csv").write_text("p,q\n" + rows)
     with pytest.raises(gf.DataError, match="Line 2 has 3 cells where the header has 2"):
         gf.read_table(tmp_path / "t.csv")
+
+
+@pytest.mark.parametrize(
+    ("header", "names", "notice"),
+    [
+        ("mass,y,", ["mass", "y"], "'mass' was taken for the second column"),
+        ("trial,x,", ["trial", "x", "column_3"], "blank or repeated name"),
+        ("a b c", ["a", "b", "c"], "if it is a title, remove it"),
+    ],
+)
+def test_a_header_that_could_be_read_otherwise_gets_a_notice(tmp_path, header, names, notice):
+    (tmp_path / "t.csv").write_text(header + "\n1,1.5,u\n2,2.5,v\n3,3.5,u\n")
+    with pytest.warns(gf.GaussfoldWarning, match=notice):
+        assert gf.read_table(tmp_path / "t.csv").columns == names
+
+
+def test_a_hash_within_the_first_name_stays(tmp_path):
+    (tmp_path / "t.csv").write_text("#kids,kids\n1,u\n0,v\n")
+    assert gf.read_table(tmp_path / "t.csv").columns == ["#kids", "kids"]
 
 
 def test_labels_in_two_normal_forms_are_one(tmp_path):

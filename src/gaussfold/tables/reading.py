@@ -26,7 +26,7 @@ from gaussfold.tables.spellings import MOST_LABELS, settle_spellings
 def read_table(
     path: str | os.PathLike[str], *, columns: Sequence[str] | None = None, **options: object
 ) -> pl.DataFrame:
-    """Read a CSV, TSV, Excel, Parquet, SPSS or Stata file as people really save it.
+    """Read a text, Excel, Parquet, SPSS, Stata, SAS, R or ARFF file as people really save it.
 
     Repairs are raised as warnings. A cell that cannot be read raises `DataError`.
 
@@ -42,7 +42,7 @@ def read_table(
             decimal: "." or ",".
             encoding: a name such as "cp1252".
             header_row: the line or sheet row with the names, from 1; 0 if there is none.
-            sheet: a worksheet's name, or its number from 1.
+            sheet: the name of a worksheet or an R data frame, or its number from 1.
             missing: more codes for a missing value, such as [-99, "n.d."].
             keep: runs of nines, such as 999, that are real values although far from the others.
             categorical: columns to read as labels, even if they hold numbers.

@@ -26,6 +26,7 @@ from gaussfold.tables.typed_files import (
 
 _READSTAT_ENDINGS = {"SPSS": "sav", "Stata": "dta", "SAS": "sas7bdat", "SAS transport": "xport"}
 _ARFF_ATTRIBUTE = r"""(?im)^(\s*@attribute\s+(?:'[^']*'|"[^"]*"|\S+)\s+)"""
+_R_REMEDY = "save the data frame alone with saveRDS(), without columns that are lists"
 
 ValueLabels = Mapping[Any, str]
 
@@ -46,13 +47,24 @@ def read_labelled_file(path: Path, name: str, kind: str, options: ReadOptions) -
 def read_r_data(path: Path, name: str, options: ReadOptions) -> TableReader:
     """A data frame or matrix from `saveRDS`, or one of those from `save`."""
     rdata = import_extra("rdata", "r", "R data")
+
+    def data_frame(columns: dict[str, Any], attributes: Mapping[str, Any]) -> Any:
+        if len(columns) < len(attributes["names"]):  # rdata keeps the last of each name.
+            raise DataError(f"{name} has columns of one name; rename them with make.unique().")
+        # scale() makes a column a matrix.
+        flat = {
+            n: c[:, 0] if getattr(c, "shape", ())[1:] == (1,) else c for n, c in columns.items()
+        }
+        return rdata.conversion.dataframe_constructor(flat, attributes)
+
     constructors = {
         **rdata.conversion.DEFAULT_CLASS_MAP,
+        "data.frame": data_frame,
         "Date": lambda days, _: days.astype("datetime64[D]").astype("datetime64[ms]"),
         "POSIXct": lambda seconds, _: (seconds * 1000).astype("datetime64[ms]"),
     }
     # It warns of each class that it reads as the class below, such as a tibble.
-    with reading_as(name, "R data"), warnings.catch_warnings(action="ignore"):
+    with reading_as(name, "R data", _R_REMEDY), warnings.catch_warnings(action="ignore"):
         parsed = rdata.parser.parse_data(path.read_bytes())
         content = rdata.conversion.convert(
             parsed, constructor_dict=constructors, default_encoding=options.encoding or "utf-8"
@@ -69,7 +81,9 @@ def read_r_data(path: Path, name: str, options: ReadOptions) -> TableReader:
     if options.sheet is not None:
         title, notices = named_sheet(list(frames), options.sheet, name), []
     factors = [str(column) for column, dtype in frames[title].dtypes.items() if dtype == "category"]
-    table = _table(as_polars(frames[title]), name, f"R data {title!r}", options, {}, factors)
+    with reading_as(name, "R data", _R_REMEDY):
+        frame = as_polars(frames[title])
+    table = _table(frame, name, f"R data {title!r}", options, {}, factors)
     table.sheet = title
     table.notices += notices
     return table

@@ -64,8 +64,13 @@ def find_layout(
 
     if other := _names_split_otherwise(top, body, delimiter):
         cells = other
-    elif unmarked := _COMMENT_MARK.sub("", cells[0]):
-        cells = [unmarked if cells[0].startswith("#") else cells[0], *cells[1:]]
+        message = (
+            f"Line {top.line} is not laid out like the rows, and was read as the names "
+            f"{listing(cells, 3)}; if it is a title, remove it."
+        )
+        notices.append(Notice("names_laid_out_otherwise", message))
+    elif re.match(r"#+ ", cells[0]):  # As NumPy writes. '#visits' is a name.
+        cells = [_COMMENT_MARK.sub("", cells[0]), *cells[1:]]
     names, above = [" ".join(cell.split()) for cell in cells], top.last_line
     if _first_column_is_unnamed(names, body, delimiter):
         names = ["", *filter(None, names)]

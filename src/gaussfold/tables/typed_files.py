@@ -25,15 +25,15 @@ def import_extra(module: str, extra: str, kind: str) -> Any:
 
 
 @contextmanager
-def reading_as(name: str, kind: str) -> Iterator[None]:
+def reading_as(name: str, kind: str, remedy: str = "save it again") -> Iterator[None]:
     """Turn whatever a library raises on a damaged file into one line."""
     try:
         yield
     except (DataError, MemoryError):
         raise
     except (Exception, pl.exceptions.PanicException) as error:
-        cause = str(error).partition("\n")[0]
-        raise DataError(f"{name} cannot be read as {kind} ({cause}); save it again.") from None
+        cause = str(error).partition("\n")[0] or type(error).__name__
+        raise DataError(f"{name} cannot be read as {kind} ({cause}); {remedy}.") from None
 
 
 def with_overrides(frame: pl.DataFrame, options: ReadOptions, as_labels: set[str]) -> pl.DataFrame:
