@@ -87,21 +87,22 @@ def column_kinds(
             number=cell.str.contains(_ANY_NUMBER),
             whole=cell.str.contains(r"^[-+]?[0-9]+$"),
             code=cell.str.contains(r"^(?:0[0-9]+|[0-9]{16,})$"),
+            digit=cell.str.contains("[0-9]"),
             initials=cell.str.contains("^[A-Z]{2}$"),
         )
     )
     tallies = sample.group_by("column").agg(
-        pl.len(), number.sum(), pl.col("whole", "code", "initials").sum()
+        pl.len(), number.sum(), pl.col("whole", "code", "digit", "initials").sum()
     )
     kinds, maybe_codes, maybe_measured = {}, [], []
-    for column, filled, numbers, wholes, codes, initials in tallies.iter_rows():
+    for column, filled, numbers, wholes, codes, digits, initials in tallies.iter_rows():
         if 2 * numbers > filled:
             kinds[column] = CellType.WHOLE if wholes == numbers else CellType.NUMBER
             maybe_codes += [column] * (codes > 0 and wholes == numbers)
         else:
             # Among 'EU' and 'SA', 'NA' is a region.
             kinds[column] = CellType.TEXT if initials == filled else CellType.LABEL
-            maybe_measured.append(column)
+            maybe_measured += [column] * (digits > 0)
     for candidates, test, kind in [
         (maybe_codes, _are_codes, CellType.LABEL),
         (maybe_measured, _are_measurements, CellType.NUMBER),

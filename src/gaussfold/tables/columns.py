@@ -1,5 +1,7 @@
 """Conversions of a typed column that give the same result in every batch."""
 
+from itertools import compress
+
 import polars as pl
 
 from gaussfold.messages import DataError
@@ -47,13 +49,19 @@ def as_typed(column: pl.Series) -> pl.Series:
     return column.cast(pl.Float64)
 
 
-def in_normal_form(column: pl.Series) -> pl.Series:
-    """Text in NFC, so that an accented letter has one spelling; `column` itself if it is so."""
-    text = column.cast(pl.String)
-    if text.str.len_bytes().equals(text.str.len_chars()):
-        return column
-    composed = text.str.normalize("NFC")
-    return column if composed.equals(text) else composed
+def in_normal_form(frame: pl.DataFrame) -> pl.DataFrame:
+    """With its text in NFC, so that an accented letter has one spelling."""
+    names = [name for name, dtype in frame.schema.items() if is_category(dtype)]
+    if not names:
+        return frame
+    text = pl.selectors.by_name(names).cast(pl.String)
+    beyond_ascii = frame.select((text.str.len_bytes() > text.str.len_chars()).any()).row(0)
+    for name in compress(names, beyond_ascii):
+        column = frame[name].cast(pl.String)
+        # An Enum keeps its type, and so the order of its levels, unless it must change.
+        if not (composed := column.str.normalize("NFC")).equals(column):
+            frame = frame.with_columns(composed)
+    return frame
 
 
 def row_numbers(height: int, first: int = 1) -> pl.Series:

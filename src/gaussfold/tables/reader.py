@@ -11,7 +11,7 @@ import polars as pl
 
 from gaussfold.messages import DataError, Notice, counted, listing, mention
 from gaussfold.tables.column_names import ColumnNames
-from gaussfold.tables.columns import in_normal_form, is_category
+from gaussfold.tables.columns import in_normal_form
 from gaussfold.tables.options import ReadOptions
 
 
@@ -77,7 +77,7 @@ class TableReader(ABC):
         """
         found = self.columns if columns is None else map(self.names.find, columns)
         frames = self._batches(list(dict.fromkeys(found)), as_written)
-        return frames if as_written else map(_with_normal_text, frames)
+        return frames if as_written else map(in_normal_form, frames)
 
     def read(self, columns: Iterable[str] | None = None) -> pl.DataFrame:
         """All the rows."""
@@ -100,12 +100,6 @@ class TableReader(ABC):
 
     @abstractmethod
     def _batches(self, columns: list[str], as_written: bool) -> Iterator[pl.DataFrame]: ...
-
-
-def _with_normal_text(frame: pl.DataFrame) -> pl.DataFrame:
-    labels = (frame[name] for name, dtype in frame.schema.items() if is_category(dtype))
-    changed = [new for column in labels if (new := in_normal_form(column)) is not column]
-    return frame.with_columns(changed) if changed else frame
 
 
 def is_new(notice: Notice, known: Iterable[Notice]) -> bool:

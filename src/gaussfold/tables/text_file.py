@@ -15,7 +15,7 @@ import chardet
 from gaussfold.messages import DataError, mention
 
 _PEEK_BYTES = 1 << 16
-_ENCODING_BYTES = 32 << 20
+_ENCODING_BYTES = 16 << 20
 MOST_LINE_BYTES = 32 << 20
 # What spreadsheets and statistics programs write. With every code page to choose from, chardet
 # often takes a few accented letters for a rare one.

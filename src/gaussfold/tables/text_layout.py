@@ -155,14 +155,14 @@ def _header_index(rows: Sequence[TextRow]) -> int:
         and not (row.cells[0].startswith("#") and len(row.cells) != width)
     ] or [0]
     # Titles, export details and names of groups all say less than the names below them.
-    best, fullest = broad[0], fullness[broad[0]]
+    best, fullest, variety = broad[0], fullness[broad[0]], _variety(rows[broad[0]])
     for index in broad[1:]:
         row = rows[index]
         if fullness[index] < fullest:
             continue
-        says_more = fullness[index] > fullest or _variety(row) > _variety(rows[best])
+        says_more = fullness[index] > fullest or _variety(row) > variety
         if says_more and _stands_above_numbers(row, rows[index + 1 : index + 4]):
-            best = index
+            best, variety = index, _variety(row)
         fullest = fullness[index]
     return best
 
