@@ -31,6 +31,8 @@ def laid_out(table, draw):
     quote, padding = draw.choice(["", '"']), draw.choice([0, 0, 1, 3])
     style = draw.choice(["plain", "title", "comment", "groups", "row names", "other delimiter"])
     trailing = draw.choice(["none", "header", "rows", "some rows", "all"])
+    if (style, trailing) == ("row names", "header"):  # The same bytes as an unnamed last column.
+        trailing = "none"
 
     def line(cells, ends_in_mark, between=delimiter):
         texts = (
@@ -184,7 +186,6 @@ def test_names_are_not_shifted_to_fit_a_longer_row(tmp_path, rows):
 @pytest.mark.parametrize(
     ("header", "names", "notice"),
     [
-        ("mass,y,", ["mass", "y"], "'mass' was taken for the second column"),
         ("trial,x,", ["trial", "x", "column_3"], "blank or repeated name"),
         ("a b c", ["a", "b", "c"], "if it is a title, remove it"),
     ],

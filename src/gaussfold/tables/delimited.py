@@ -21,12 +21,7 @@ from gaussfold.tables.fields import Fields, TextBlock, count
 from gaussfold.tables.options import ReadOptions
 from gaussfold.tables.reader import TableReader
 from gaussfold.tables.text_file import TextFile
-from gaussfold.tables.text_layout import (
-    find_layout,
-    footer_notice,
-    footer_start,
-    transposed,
-)
+from gaussfold.tables.text_layout import find_layout, footer_notice, footer_start, transposed
 from gaussfold.tables.text_rows import (
     DELIMITERS,
     TextRow,
@@ -47,17 +42,17 @@ _NUMERIC = (CellType.WHOLE, CellType.NUMBER)
 class DelimitedReader(TableReader):
     """Delimited text. The first rows give the layout and the types; every row is checked."""
 
-    def __init__(self, file: TextFile, options: ReadOptions, grid: bool = False) -> None:
+    def __init__(self, file: TextFile, options: ReadOptions) -> None:
         super().__init__(file.name)
         self._file, self._options = file, options
         self._format = ["gzipped text" if file.gzipped else "text", f"encoding {file.encoding}"]
         with self._naming_the_file():
             rows = self._first_rows()
-            self._layout = find_layout(rows, options.header_row, self._delimiter, grid)
+            self._layout = find_layout(rows, options.header_row, self._delimiter)
             if options.transpose:
                 self._transpose()
                 rows = self._first_rows()
-                self._layout = find_layout(rows, 1, self._delimiter, grid=True)
+                self._layout = find_layout(rows, 1, self._delimiter)
         self._first_cells = [row.cells[0] for row in rows]
         self.notices += self._layout.notices
         self._positions = self._layout.positions

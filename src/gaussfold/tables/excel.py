@@ -41,7 +41,7 @@ class ExcelReader(DelimitedReader):
         decimal = options.decimal or shown_decimal(texts.str.strip_chars()) or "."
         data = as_csv(([_written(cell, decimal) for cell in row] for row in rows), "\t")
         options = replace(options, delimiter="\t", decimal=decimal)
-        super().__init__(TextFile(data, name, "utf-8"), options, grid=True)
+        super().__init__(TextFile(data, name, "utf-8"), options)
         self.sheet = self._title
         self.notices += notices
 

@@ -13,10 +13,6 @@ from gaussfold.tables.text_rows import DELIMITERS, TextRow, records
 
 _TOTAL = re.compile(r"(?:(?:grand )?totals?|sum|summe|gesamt|mean|mittelwert):?", re.IGNORECASE)
 _ROW_NAME_HEADERS = ("", "Unnamed: 0")  # R's, and what pandas makes of it.
-_COUNTER = re.compile(
-    r"(?i:(?:^|[\W_])(?:i|n|t|x|id|no|nr|num|obs|row|run|day|case|time|item|unit|vp)(?:$|[\W_\d])"
-    r"|#|index|number|nummer|subj|partic|patient|person|proband|respond|sample|trial|record)|I[Dd]$"
-)
 _COMMENT_MARK = re.compile(r"^(?:#+|%(?= )|//)\s*(?!\s|of\b)")  # '# of visits' is a name.
 
 
@@ -29,13 +25,8 @@ class TextLayout:
     notices: list[Notice]
 
 
-def find_layout(
-    rows: Sequence[TextRow], header_row: int | None, delimiter: str, grid: bool
-) -> TextLayout:
-    """Find the header among a file's first rows, and name the columns.
-
-    In a `grid`, such as a worksheet, each name is known to stand above its column.
-    """
+def find_layout(rows: Sequence[TextRow], header_row: int | None, delimiter: str) -> TextLayout:
+    """Find the header among a file's first rows, and name the columns."""
     if header_row is None:
         at = _header_index(rows)
         has_header = not _is_data(rows[at], rows[at + 1 :])
@@ -74,13 +65,6 @@ def find_layout(
     names, above = [" ".join(cell.split()) for cell in cells], top.last_line
     if _first_column_is_unnamed(names, body, delimiter):
         names = ["", *filter(None, names)]
-    elif not grid and _blank_belongs_to_row_numbers(names, body):
-        message = (
-            f"Line {top.line} ends in a delimiter and the rows start with their numbers, so "
-            f"{names[0]!r} was taken for the second column; if it is the first, name the last one."
-        )
-        notices.append(Notice("names_shifted", message))
-        names = ["", *names[:-1]]
     if len(body) > 2 and _is_units(body[0], body[1:]):
         notices.append(Notice("units_row", f"Line {body[0].line} was skipped as a row of units."))
         above, body = body[0].last_line, body[1:]
@@ -254,16 +238,6 @@ def _first_column_is_unnamed(names: list[str], body: Sequence[TextRow], delimite
     others = (cell for row in body[:20] for cell in row.cells[1:] if cell)
     split_number = delimiter == "," and all(map(str.isdigit, lasts))
     return not split_number and not any(map(is_number, firsts)) and all(map(_is_value, others))
-
-
-def _blank_belongs_to_row_numbers(names: list[str], body: Sequence[TextRow]) -> bool:
-    """Whether 'a,b,' above '1,x,y' and '2,z,w' is a header that is one short, and a stray mark."""
-    if len(body) < 3 or names[-1] or not all(names[:-1]) or _COUNTER.search(names[0]):
-        return False
-    return all(
-        row.cells[0] == str(number) and _used_width(row.cells) == len(names)
-        for number, row in enumerate(body, 1)
-    )
 
 
 def _name_columns(
