@@ -95,7 +95,9 @@ def refitted(model, X, y, folds=None, weights=None, refit_priors=False):
         present = np.isin(classes, y[train][w[train] > 0])
         train = train[w[train] > 0]
         fold = clone(model)
-        inner = getattr(fold, "estimator", fold)
+        inner = fold
+        while hasattr(inner, "estimator"):
+            inner = inner.estimator
         if not refit_priors and inner.priors is None:
             sizes = np.array([w[y == label].sum() for label in classes[present]])
             inner.set_params(priors=sizes / sizes.sum())

@@ -18,11 +18,15 @@ if TYPE_CHECKING:
     from gaussfold.messages import Notice as Notice
     from gaussfold.modelfile.loading import load as load
     from gaussfold.modelfile.saving import save as save
+    from gaussfold.models.auto.auto import Auto as Auto
+    from gaussfold.models.calibrated import Calibrated as Calibrated
     from gaussfold.models.lda import LDA as LDA
+    from gaussfold.models.mixture import MixtureDA as MixtureDA
     from gaussfold.models.naive_bayes import NaiveBayes as NaiveBayes
     from gaussfold.models.qda import QDA as QDA
     from gaussfold.models.rda import RDA as RDA
     from gaussfold.models.rdacv import RDACV as RDACV
+    from gaussfold.models.robust import Robust as Robust
     from gaussfold.models.stepwise import Stepwise as Stepwise
     from gaussfold.neuro.decoding import decode as decode
     from gaussfold.neuro.searchlight import searchlight as searchlight

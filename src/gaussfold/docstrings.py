@@ -33,7 +33,12 @@ random_state : int, Generator or None
 progress : bool, optional
     Whether to show a bar. By default, only for a long run in a terminal or a notebook.
 shrinkage : float, "auto" or None
-    Toward the diagonal, from 0 to 1. "auto" estimates it; None is 0 unless the rows are few.
+    Toward the target, from 0 to 1. "auto" estimates it; None is 0 unless the rows are few.
+target : {"diagonal", "identity"}
+    Shrink toward each column's own variance, or toward their mean. The second suits columns that
+    share units, such as pixels, and makes the result depend on the units.
+incomplete : {"drop", "use"}
+    Leave out the training rows that lack a feature, or fit them by EM and score them too.
 priors : "equal", sequence or mapping, optional
     In the order of the sorted classes, or by label. By default the class frequencies.
 costs : array-like of shape (K, K) or mapping, optional

@@ -42,7 +42,11 @@ MODELS = [
     Registration("gaussfold.models.lda:LDA", "diagonal-lda", "diagonal LDA", {"shrinkage": 1.0}),
     Registration("gaussfold.models.rda:RDA", "rda"),
     Registration("gaussfold.models.rdacv:RDACV", None, "tuned RDA"),
+    Registration("gaussfold.models.mixture:MixtureDA", "mixture"),
+    Registration("gaussfold.models.auto.auto:Auto", "auto"),
     Registration("gaussfold.models.stepwise:Stepwise"),
+    Registration("gaussfold.models.robust:Robust"),
+    Registration("gaussfold.models.calibrated:Calibrated"),
 ]
 
 

@@ -17,16 +17,21 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import gaussfold as gf
 
+BUILT = [gf.Auto(), gf.MixtureDA(), gf.Robust(), gf.Calibrated(), gf.LDA(incomplete="use")]
+
 
 def expected_failures(model):
-    if isinstance(model, gf.RDACV):
+    if isinstance(model, gf.RDACV | gf.Auto | gf.Calibrated):
         reason = "Repeated rows are dealt to different inner folds; a weighted row stays whole."
+        return {"check_sample_weight_equivalence_on_dense_data": reason}
+    if isinstance(model, gf.MixtureDA | gf.Robust):
+        reason = "A subclass or a bulk needs several rows: one heavy row does not make one."
         return {"check_sample_weight_equivalence_on_dense_data": reason}
     return {}
 
 
 @parametrize_with_checks(
-    [*PLAIN, gf.RDA(), gf.RDACV((0.0, 1.0), (0.1,), cv=3), gf.Stepwise()],
+    [*PLAIN, gf.RDA(), gf.RDACV((0.0, 1.0), (0.1,), cv=3), gf.Stepwise(), *BUILT],
     expected_failed_checks=expected_failures,
 )
 def test_scikit_learns_checks(estimator, check):

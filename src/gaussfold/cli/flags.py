@@ -148,13 +148,29 @@ class Modelling(Conventions):
             metavar="NAME",
         ),
     ] = "lda"
-    shrinkage: Annotated[str | None, model_flag("Toward the diagonal: 0 to 1, or 'auto'.")] = None
+    shrinkage: Annotated[str | None, model_flag("Toward the target: 0 to 1, or 'auto'.")] = None
+    target: Annotated[
+        str | None,
+        model_flag("Of shrinkage: diagonal, or identity if columns share units.", metavar="NAME"),
+    ] = None
     pooling: Annotated[
         float | None, model_flag("For rda: 0 is QDA and 1 is LDA.", min=0, max=1, metavar="X")
     ] = None
     components: Annotated[
-        int | None, model_flag("For lda: predict from this many axes.", min=1, metavar="N")
+        int | None,
+        model_flag(
+            "For lda: axes to predict from. For mixture: Gaussians to a class.", min=1, metavar="N"
+        ),
     ] = None
+    incomplete: Annotated[
+        str | None, model_flag("Drop the rows with gaps, or fit them by EM.", metavar="drop|use")
+    ] = None
+    robust: Annotated[bool, model_flag("Give outliers no weight, and name them.", "--robust")] = (
+        False
+    )
+    calibrate: Annotated[
+        bool, model_flag("Correct posteriors and typicality by cross-validation.", "--calibrate")
+    ] = False
     stepwise: Annotated[
         bool, model_flag("Select features by Wilks' lambda first.", "--stepwise")
     ] = False
@@ -162,13 +178,19 @@ class Modelling(Conventions):
         int | None, model_flag("For --stepwise: select at most this many.", min=1, metavar="N")
     ] = None
 
+    @property
+    def refits(self) -> bool:
+        """Whether leave-one-out would take a whole search or a run of EM for each row."""
+        iterative = self.robust or self.calibrate or self.incomplete == "use"
+        return iterative or self.model in ("auto", "mixture")
+
 
 @dataclass(kw_only=True)
 class Folds:
     cv: Annotated[
         str | None,
         scoring_flag(
-            "Leave one out, make N folds, or score the training rows. Default: loo; 10 in compare.",
+            "Leave one out, make N folds, or score the training rows. Default: loo, or 10 if slow.",
             metavar="loo|N|none",
         ),
     ] = None
@@ -182,7 +204,8 @@ class Folds:
     def folds(self, default: str | int | None = "loo") -> str | int | None:
         """What `cross_validate` takes, or None for no cross-validation."""
         if self.cv is None:
-            return default
+            refits = isinstance(self, Modelling) and self.refits and self.groups is None
+            return 10 if refits and default == "loo" else default
         text = self.cv.strip().lower()
         if text.isdecimal() and int(text) >= 2:
             return int(text)

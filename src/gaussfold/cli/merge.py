@@ -45,6 +45,7 @@ def _mergeable(path: str) -> MomentClassifier:
     if not isinstance(model, MomentClassifier):
         raise DataError(
             f"{path} was tuned or selected on its own rows, so it cannot be merged; "
-            "fit it with --pooling, and without --stepwise."
+            "fit lda, qda, naive-bayes or rda with --pooling, "
+            "without --stepwise, --robust or --calibrate."
         )
     return model

@@ -11,11 +11,19 @@ from gaussfold.models.classifier import Classifier
 from gaussfold.models.gaussian.boundary import Boundary
 from gaussfold.models.gaussian.fit import GaussianFit
 from gaussfold.models.gaussian.projected import scatter_discloses_rows
+from gaussfold.models.wrapper import GAUSSIAN_KINDS
 from gaussfold.registry import by_flag, by_kind
 
 _MOST_FEATURES_IN_CONIC = 4
 _MOST_NUMBERS_IN_JSON = 100_000
-_ARGUMENTS = {"shrinkage": "shrinkage", "pooling": "pooling", "components": "n_components"}
+_WRAPPERS = {"stepwise": "Stepwise", "robust": "Robust", "calibrate": "Calibrated"}  # inner first
+_ARGUMENTS = {
+    "shrinkage": "shrinkage",
+    "target": "target",
+    "incomplete": "incomplete",
+    "pooling": "pooling",
+    "components": "n_components",
+}
 
 
 def check_model_flags(flags: Modelling) -> None:
@@ -25,6 +33,15 @@ def check_model_flags(flags: Modelling) -> None:
             raise DataError(f"--{name} needs --model {' or '.join(takers)}, not {flags.model}.")
     if flags.max_features is not None and not flags.stepwise:
         raise DataError("--max-features needs --stepwise.")
+    if flags.incomplete is not None and is_tuned(flags):
+        raise DataError("--incomplete needs --pooling with --model rda.")
+    for name in ("stepwise", "robust"):
+        if getattr(flags, name) and by_flag()[flags.model].kind not in GAUSSIAN_KINDS:
+            raise DataError(f"--{name} needs one Gaussian to a class, not --model {flags.model}.")
+    if flags.model == "auto" and (flags.strict or flags.covariance.value == "mle"):
+        raise DataError("--model auto takes neither --strict nor --covariance; leave them out.")
+    if flags.stepwise and flags.robust:
+        raise DataError("--stepwise and --robust cannot be combined; give one.")
     if _shrinkage(flags) == "auto" and is_tuned(flags):
         raise DataError("--shrinkage auto needs --pooling; without both, rda tunes the two.")
 
@@ -34,7 +51,12 @@ def takes_categories(flags: Modelling) -> bool:
 
 
 def step_needing_all_rows(flags: Modelling) -> str | None:
-    return "--stepwise" if flags.stepwise else "Tuning rda" if is_tuned(flags) else None
+    steps = {f"--{flag}": getattr(flags, flag) for flag in _WRAPPERS} | {
+        "--incomplete use": flags.incomplete == "use",
+        "Tuning rda": is_tuned(flags),
+        f"--model {flags.model}": by_flag()[flags.model].kind not in GAUSSIAN_KINDS,
+    }
+    return next((step for step, asked in steps.items() if asked), None)
 
 
 def is_tuned(flags: Modelling) -> bool:
@@ -58,17 +80,18 @@ def shared_options(flags: Conventions, classes: Sequence[Any]) -> dict[str, Any]
 def estimator(flags: Modelling, classes: Sequence[Any]) -> Classifier:
     """The model without scikit-learn's protocol, which is slow to import."""
     options = shared_options(flags, classes) | {
-        "pooling": flags.pooling,
-        "n_components": flags.components,
+        argument: value
+        for name, argument in _ARGUMENTS.items()
+        if (value := getattr(flags, name)) is not None
     }
     if (shrinkage := _shrinkage(flags)) is not None:
         options |= {"shrinkage": shrinkage, "shrinkages": [shrinkage]}
     chosen = by_kind()["RDACV"] if is_tuned(flags) else by_flag()[flags.model]
     model: Classifier = chosen.estimator(False, options)
-    if flags.stepwise:
-        model = by_kind()["Stepwise"].estimator(
-            False, {"estimator": model, "max_features": flags.max_features}
-        )
+    for flag, kind in _WRAPPERS.items():
+        if getattr(flags, flag):
+            offered = {"estimator": model, "max_features": flags.max_features}
+            model = by_kind()[kind].estimator(False, offered)
     model.options()  # Faulty options should not wait for a pass over the file.
     return model
 

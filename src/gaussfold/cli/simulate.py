@@ -33,7 +33,12 @@ def run(flags: Simulate, command: str) -> Outcome:
         raise DataError("Give either a model file or --mean and its companions, not both.")
     else:
         model = read_model(flags.model)
-        require(isinstance(model, GaussianClassifier), "The model", "one of Gaussians", model)
+        require(
+            isinstance(model, GaussianClassifier),
+            "The model",
+            "of one Gaussian to a class",
+            type(model).__name__,
+        )
         classes = model.classes_.tolist()
     if flags.priors is not None:
         priors = flag_values.priors(flags.priors, classes)

@@ -23,6 +23,7 @@ _PHRASES = {
     "no_shrinkage": "use --shrinkage 0",
     "not_strict": "Leave out --strict",
     "plane": "Name two in the formula, or use --kind pairs or canonical",
+    "use_incomplete": "--incomplete use",
     "untuned": "Give --pooling",
 }
 

@@ -4,12 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
+from zlib import crc32
 
 import numpy as np
 
 from gaussfold.core.array.backend import Host, take_rows
 from gaussfold.core.density.gaussian_density import infinite_value
-from gaussfold.core.moments.sample import Sample, find_gaps
+from gaussfold.core.moments.sample import Gaps, Sample, find_gaps
 from gaussfold.core.names import Names
 from gaussfold.data.copies import (
     are_copied,
@@ -17,6 +18,7 @@ from gaussfold.data.copies import (
     equal_rows,
     mostly_repeat,
     repeating_sample,
+    row_fingerprints,
 )
 from gaussfold.data.features import Features, Schema, features_like, first_features
 from gaussfold.data.labels import Labels, as_vector, encode, refuse_measurements
@@ -24,6 +26,7 @@ from gaussfold.data.omissions import Omissions, omission_notices, refuse_empty
 from gaussfold.messages import DataError, Notice, mention
 
 T = TypeVar("T")
+FINGERPRINTS = 2**48  # so that JSON holds one exactly
 
 
 @dataclass(frozen=True)
@@ -98,15 +101,37 @@ class Dataset:
             self, labels=labels, sample=replace(self.sample, codes=codes, n_classes=len(classes))
         )
 
+    def _gaps(self) -> Gaps:
+        gaps = find_gaps(self.sample.X)
+        if gaps.infinite:
+            raise infinite_value(*gaps.infinite, names_of(self.features.schema, self.classes))
+        return gaps
+
+    def with_gaps(self) -> "Dataset":
+        """In place of `screened`: the rows with a missing number stay."""
+        partial = _incomplete(self.features, self.labels)
+        partial[self._gaps().rows] = True
+        n_partial, counts = int(np.count_nonzero(partial[self.sample.codes >= 0])), self.omissions
+        omissions = replace(counts, per_column=0 * counts.per_column, n_partial=n_partial)
+        return replace(self, omissions=omissions, is_screened=True)
+
+    @property
+    def has_gaps(self) -> bool:
+        """Whether any usable row is known to lack a feature."""
+        return self.omissions.n_partial > 0
+
+    def fingerprint(self) -> int:
+        """A number for the usable rows and their classes, in any order. Those of parts add up."""
+        labels = np.array([crc32(str(label).encode()) for label in self.classes.tolist()] + [0])
+        keys = row_fingerprints(self.features) * (2 * labels + 1)[self.sample.codes]
+        return int(keys[self.sample.codes >= 0].sum()) % FINGERPRINTS
+
     def screened(self) -> "Dataset":
         """Leave out the rows with a missing number, and refuse an infinite one."""
         if self.is_screened:
             return self
         schema = self.features.schema
-        gaps = find_gaps(self.sample.X)
-        if gaps.infinite:
-            raise infinite_value(*gaps.infinite, names_of(schema, self.classes))
-        if not len(gaps.rows):
+        if not len((gaps := self._gaps()).rows):
             return replace(self, is_screened=True)
         per_column = self.omissions.per_column.copy()
         per_column[schema.numeric] += gaps.per_column
@@ -205,7 +230,7 @@ class Inputs:
         """As `Partitions.reduce`, of a table in one part."""
         return work(self, 0)
 
-    def dataset(self, features: Features, whole: bool = True) -> Dataset:
+    def dataset(self, features: Features, whole: bool = True, keep_gaps: bool = False) -> Dataset:
         """`features` are those of X. Missing numbers are not looked for yet.
 
         `whole` is False for rows that need not hold every class, such as one batch among several.
@@ -214,7 +239,7 @@ class Inputs:
         labels = read_labels(self.y, n)
         refuse_measurements(labels.classes, *[n] * whole)
         weights = read_weights(self.weights, n)
-        incomplete = _incomplete(features, labels)
+        incomplete = labels.codes < 0 if keep_gaps else _incomplete(features, labels)
         unused = incomplete if weights is None else incomplete | (weights == 0)
         unused = unused if self.excluded is None else unused | self.excluded
         sample = Sample(features.numbers, labels.codes, len(labels.classes), weights)
@@ -225,14 +250,18 @@ class Inputs:
         n_left_out = int(np.count_nonzero(incomplete))
         n_unlabelled = int(np.count_nonzero(labels.codes < 0)) if n_left_out else 0
         omissions = Omissions(n, n_left_out, n_unlabelled, per_column)
-        return Dataset(features, labels, sample, omissions, read_groups(self.groups, n), self.X)
+        data = Dataset(features, labels, sample, omissions, read_groups(self.groups, n), self.X)
+        return data.with_gaps() if keep_gaps else data
 
-    def to_fit(self, categorical: Sequence[str | int] | None, whole: bool = True) -> Dataset:
-        return self.dataset(first_features(self.X, categorical, least_rows=int(whole)), whole)
+    def to_fit(
+        self, categorical: Sequence[str | int] | None, whole: bool = True, keep_gaps: bool = False
+    ) -> Dataset:
+        features = first_features(self.X, categorical, least_rows=int(whole))
+        return self.dataset(features, whole, keep_gaps)
 
-    def like(self, schema: Schema, owner: str = "the model") -> Dataset:
+    def like(self, schema: Schema, keep_gaps: bool = False) -> Dataset:
         """More rows for a fitted model, screened."""
-        return self.dataset(features_like(self.X, schema, owner), whole=False).screened()
+        return self.dataset(features_like(self.X, schema, "the model"), False, keep_gaps).screened()
 
     def without_features(self, whole: bool = True, width: int = 0) -> Dataset:
         """For an X that is not ours to read as a table. Its models have `width` features."""

@@ -9,7 +9,7 @@ from gaussfold.data.features import Schema
 from gaussfold.messages import DataError, Message, Notice, counted, mention
 from gaussfold.messages.message import Mention
 
-NOTHING_TO_SCORE = "No row can be scored: each lacks its label or a feature, or has weight 0."
+NOTHING_TO_SCORE = "No row can be scored: each lacks its label, or has weight 0."
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class Omissions:
     n_left_out: int
     n_unlabelled: int
     per_column: Host  # missing values in each input column
+    n_partial: int = 0  # rows that lacked a feature, and were kept
 
     @classmethod
     def none(cls, n_rows: int, n_features: int) -> "Omissions":
@@ -31,14 +32,17 @@ class Omissions:
             self.n_left_out + other.n_left_out,
             self.n_unlabelled + other.n_unlabelled,
             self.per_column + other.per_column,
+            self.n_partial + other.n_partial,
         )
 
 
 def omission_notices(
     omissions: Omissions, schema: Schema, fitting: bool, strict: bool = False
 ) -> list[Notice]:
+    partial = f"{counted(omissions.n_partial, 'row')} lacked a feature: scored from the others."
+    kept = [Notice("partial", partial)] * bool(omissions.n_partial and not fitting)
     if not omissions.n_left_out:
-        return []
+        return kept
     worst = np.argsort(-omissions.per_column, kind="stable")[
         : np.count_nonzero(omissions.per_column)
     ]
@@ -56,10 +60,13 @@ def omission_notices(
             Message(Mention("columns", columns, cause))
             + ", and "
             + why
-            + ". Leave out those columns, impute them, or drop those rows."
+            + ". Leave out those columns, impute them, or drop those rows; "
+            + "or fit a plain model with "
+            + mention.option("incomplete", 'incomplete="use"', "use_incomplete")
+            + "."
         )
     what = "the fit and the scores" if fitting else "the scores"
-    return [Notice("missing", f"{cause}: left out of {what}.", columns)]
+    return [Notice("missing", f"{cause}: left out of {what}.", columns), *kept]
 
 
 def refuse_empty(any_rows: bool | np.bool_) -> None:

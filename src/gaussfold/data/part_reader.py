@@ -54,20 +54,25 @@ class PartReader:
     schema: Schema
     classes: Host
     ties_copies: bool  # equal rows are groups
+    keep_gaps: bool = False
 
     @classmethod
-    def after_survey(cls, parts: Partitions, schema: Schema, known: Host) -> "PartReader":
+    def after_survey(
+        cls, parts: Partitions, schema: Schema, known: Host, keep_gaps: bool = False
+    ) -> "PartReader":
         """For a fitted model's columns. One pass finds any further classes, and any copies."""
 
         def survey(part: Inputs, number: int) -> tuple[Host, RowSample]:
-            data = part.like(schema)
+            data = part.like(schema, keep_gaps)
             return data.classes, RowSample.of(data, number)
 
         found, sample = parts.reduce(survey, lambda a, b: (union(a[0], b[0]), a[1] + b[1]))
-        return cls(schema, union(known, found), not parts.grouped and sample.shows_copies())
+        return cls(
+            schema, union(known, found), not parts.grouped and sample.shows_copies(), keep_gaps
+        )
 
     def __call__(self, part: Inputs) -> Dataset:
-        data = replace(part.like(self.schema).among(self.classes), is_part=True)
+        data = replace(part.like(self.schema, self.keep_gaps).among(self.classes), is_part=True)
         return replace(data, groups=equal_rows(data.features)) if self.ties_copies else data
 
     def gathered(self, parts: Partitions) -> Dataset:
@@ -99,10 +104,12 @@ class Rows:
     read: PartReader
 
     @classmethod
-    def of(cls, table: Inputs | Partitions, schema: Schema, known: Host) -> "Rows":
+    def of(
+        cls, table: Inputs | Partitions, schema: Schema, known: Host, keep_gaps: bool = False
+    ) -> "Rows":
         if isinstance(table, Partitions):
-            return cls(table, PartReader.after_survey(table, schema, known))
-        data = table.like(schema)
+            return cls(table, PartReader.after_survey(table, schema, known, keep_gaps))
+        data = table.like(schema, keep_gaps)
         return cls.held(data.among(union(known, data.classes)))
 
     @classmethod

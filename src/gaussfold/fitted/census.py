@@ -21,6 +21,7 @@ class Census:
     omissions: Omissions
     profile: WeightProfile
     extremes: tuple[Extreme, ...] = ()
+    fingerprint: int | None = None  # of the rows, for a model whose means are not simply theirs
 
     @classmethod
     def of(cls, data: Dataset) -> "Census":

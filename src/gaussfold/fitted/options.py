@@ -8,6 +8,7 @@ import numpy as np
 
 from gaussfold.core.array.backend import Host, to_host
 from gaussfold.data.arguments import code_of, is_fraction
+from gaussfold.data.dataset import Dataset, Inputs
 from gaussfold.data.weights import WEIGHTINGS
 from gaussfold.fitted.census import Census
 from gaussfold.messages import DataError, Notice, mention, require
@@ -24,6 +25,7 @@ class Options:
     threshold: Threshold = None
     strict: bool = False
     weighting: str = "auto"
+    incomplete: str = "drop"
     categorical: Sequence[str | int] | None = None  # None: no categorical columns are allowed
 
     def __post_init__(self) -> None:
@@ -33,6 +35,8 @@ class Options:
             '"auto", "counts" or "relative"',
             self.weighting,
         )
+        valid = self.incomplete in ("drop", "use")
+        require(valid, "incomplete", '"drop" or "use"', self.incomplete)
         if (threshold := self.threshold) is None:
             return
         levels = [*threshold.values()] if isinstance(threshold, Mapping) else [threshold]
@@ -41,6 +45,14 @@ class Options:
         if self.costs is not None:
             both = mention.option("threshold") + " and " + mention.option("costs")
             raise DataError(both + " both set the decision rule. Give only one.")
+
+    @property
+    def keeps_gaps(self) -> bool:
+        return self.incomplete == "use"
+
+    def read(self, inputs: Inputs, whole: bool = True) -> Dataset:
+        """A table to fit to."""
+        return inputs.to_fit(self.categorical, whole, self.keeps_gaps)
 
     def has_few_rows(self, census: Census) -> bool:
         """Whether the rows, each counted once, are so few that the model would allow for it."""

@@ -40,6 +40,13 @@ def checked_labels(labels: Host, name: str) -> Host:
     return labels
 
 
+def checked_positions(values: Host, length: int) -> Host:
+    """Whole numbers from 0 to `length` − 1, in order."""
+    valid = ((values >= 0) & (values < length) & (values % 1 == 0)).all()
+    expect(valid and (np.diff(values) >= 0).all(), "invalid positions")
+    return values.astype(np.intp)
+
+
 def checked_counts(array: Callable[..., Host], name: str, *shape: int) -> Host:
     counts = array(name, *shape)
     expect((counts >= 0).all(), f"{name} holds a negative number")

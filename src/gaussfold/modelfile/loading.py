@@ -78,8 +78,7 @@ class _RefusedError(Exception):
 
 def _restore(record: dict[str, Any], array: Callable[..., Host], with_sklearn: bool) -> Classifier:
     model, design = _restore_estimator(record["estimator"], with_sklearn), record["design"]
-    options, census = model.options_type(**_restored(record["options"])), _census(record, array)
-    model.options()
+    options, census = type(model.options())(**_restored(record["options"])), _census(record, array)
     fitted = model.restore(SavedRecord(census, options, _restored(record["fitted"]), array))
     if design is not None:
         check_design(design := Design.from_json(json.dumps(design)), census.schema)
@@ -99,7 +98,9 @@ def _census(record: dict[str, Any], array: Callable[..., Host]) -> Census:
         checked_counts(array, "squares", len(classes)), bool(record["whole_weights"])
     )
     omissions = Omissions(read, left_out, unlabelled, missing)
-    return Census(_schema(**record["features"]), classes, rows, weight, omissions, profile)
+    schema, fingerprint = _schema(**record["features"]), record.get("fingerprint")
+    expect(fingerprint is None or is_count(fingerprint, least=0), "invalid fingerprint")
+    return Census(schema, classes, rows, weight, omissions, profile, fingerprint=fingerprint)
 
 
 def _schema(n_features: int, names: Any, categorical: list[int], unused: list[int]) -> Schema:

@@ -65,6 +65,7 @@ def save(
         "features": asdict(census.schema),
         "row_counts": [*map(int, (omissions.n_rows, omissions.n_left_out, omissions.n_unlabelled))],
         "whole_weights": census.profile.whole,
+        "fingerprint": census.fingerprint,
         "design": design and json.loads(design.to_json()),
         "fitted": {name: _store_exactly(value) for name, value in values.items()},
     }

@@ -84,7 +84,7 @@ class Classifier(Learner):
     def learn_table(self, table: Inputs | Partitions) -> FittedModel:
         options = self.options()
         if isinstance(table, Inputs):
-            return self.learn(table.to_fit(options.categorical), options)
+            return self.learn(options.read(table), options)
         return self.learn_parts(table, options)
 
     def fit_table(self, table: Inputs | Partitions) -> Self:
@@ -199,11 +199,11 @@ class Classifier(Learner):
 
     @documented
     def score(self, X: Matrix, y: Vector, sample_weight: Vector | None = None) -> float:
-        """Accuracy on the rows that have a label and every feature."""
+        """Accuracy on the rows that have a label. Missing features are marginalised."""
         fitted, classes = self.fitted, self.classes_
 
         def count(part: Inputs, _: int = 0) -> Host:
-            data = part.dataset(self.features(part.X), whole=False).screened()
+            data = part.dataset(self.features(part.X), whole=False, keep_gaps=True)
             weights = data.sample.weights
             used = (data.sample.codes >= 0) * (1.0 if weights is None else weights)
             right = to_host(fitted.decisions(data.features)) == data.labels.among(classes)

@@ -1,7 +1,7 @@
 """Linear discriminant analysis."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
@@ -34,6 +34,8 @@ class LDA(MomentClassifier):
     """
 
     shrinkage: Shrinkage = None
+    target: str = field(default="diagonal", kw_only=True)
+    incomplete: str = field(default="drop", kw_only=True)
     n_components: int | None = None
     _fixed_options: ClassVar[dict[str, Any]] = {"pooling": 1.0}
 

@@ -29,6 +29,7 @@ class NaiveBayes(MomentClassifier):
 
     laplace: float = 1.0
     categorical: Sequence[str | int] | None = None
+    incomplete: str = "drop"
     _fixed_options: ClassVar[dict[str, Any]] = {"pooling": 0.0, "shrinkage": 1.0}
 
     def options(self) -> Any:

@@ -1,6 +1,6 @@
 """Quadratic discriminant analysis."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from gaussfold.core.fit.settings import Shrinkage
@@ -21,4 +21,6 @@ class QDA(MomentClassifier):
     """
 
     shrinkage: Shrinkage = None
+    target: str = field(default="diagonal", kw_only=True)
+    incomplete: str = field(default="drop", kw_only=True)
     _fixed_options: ClassVar[dict[str, Any]] = {"pooling": 0.0}

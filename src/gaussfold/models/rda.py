@@ -1,6 +1,6 @@
 """Regularised discriminant analysis."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from gaussfold.core.fit.settings import Shrinkage
 from gaussfold.docstrings import documented
@@ -29,3 +29,5 @@ class RDA(MomentClassifier):
 
     pooling: float = 0.5
     shrinkage: Shrinkage = None
+    target: str = field(default="diagonal", kw_only=True)
+    incomplete: str = field(default="drop", kw_only=True)

@@ -82,6 +82,8 @@ class TunedFit(WrappedFit):
         phrase = "pooling and shrinkage tuned by cross-validation"
         search = Search("tuning", phrase, sentence, grid.table(), {"tuning": vars(grid)})
         settings = [f"tuned to pooling {pooling:g} and shrinkage {shrinkage:g}"]
+        if cast(GaussianOptions, self.options).target == "identity":
+            settings[0] += " toward the identity"
         return replace(
             self.inner.describe(), name=REGULARISED, settings=settings, searches=[search]
         )
@@ -120,6 +122,7 @@ class RDACV(SharedArguments, GaussianClassifier):
     shrinkages: Sequence[float] = (0.0, 0.1, 0.3, 0.6, 1.0)
     cv: Splits = 10
     scoring: str = "brier"
+    target: str = field(default="diagonal", kw_only=True)
     random_state: RandomState = field(default=0, kw_only=True)
 
     def learn(self, data: Dataset, options: GaussianOptions, in_fold: bool = False) -> FittedModel:

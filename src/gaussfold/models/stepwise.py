@@ -1,8 +1,7 @@
 """`Stepwise`: a classifier that first selects its features by Wilks' lambda."""
 
-import copy
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, cast
+from typing import Any, ClassVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,12 +17,11 @@ from gaussfold.fitted.description import MOST_NAMED, Description, Search
 from gaussfold.fitted.model import FittedModel, WrappedFit
 from gaussfold.fitted.record import Record, SavedRecord, expect
 from gaussfold.messages import Table, counted, listing, require, whole
-from gaussfold.models.classifier import Classifier
-from gaussfold.models.gaussian.classifier import GaussianClassifier, SharedArguments
+from gaussfold.models.gaussian.classifier import GaussianClassifier
 from gaussfold.models.gaussian.estimated import EstimatedGaussians
 from gaussfold.models.gaussian.options import GaussianOptions
 from gaussfold.models.gaussian.statistics import statistics_of
-from gaussfold.registry import by_kind
+from gaussfold.models.wrapper import GAUSSIAN_KINDS, Wrapper
 
 _DIRECTIONS = {"forward": "forward", "backward": "backward", "both": "forward and backward"}
 _HEADER = ["feature", "step", "F", "df1", "df2", "p", "Wilks' lambda"]
@@ -62,7 +60,7 @@ class SelectedFit(WrappedFit):
 
 @documented
 @dataclass(eq=False, repr=False)
-class Stepwise(GaussianClassifier):
+class Stepwise(Wrapper, GaussianClassifier):
     """Select numeric features by Wilks' lambda, then fit another model to them.
 
     Cross-validate this estimator itself for an honest score: selection is repeated in each fold.
@@ -94,16 +92,7 @@ class Stepwise(GaussianClassifier):
     enter: float = 0.05
     remove: float = 0.10
     max_features: int | None = None
-
-    def _inner(self) -> GaussianClassifier:
-        inner = by_kind()["LDA"].estimator_type()() if self.estimator is None else self.estimator
-        # The search calls `learn`, and so would pass over a subclass's own methods.
-        valid = isinstance(inner, SharedArguments) and all(
-            getattr(type(inner), name) is getattr(Classifier, name)
-            for name in ("fit", "predict", "predict_proba", "predict_log_proba")
-        )
-        require(valid, "estimator", "LDA, QDA, NaiveBayes, RDA or RDACV", inner)
-        return inner
+    _wraps: ClassVar[tuple[str, ...]] = GAUSSIAN_KINDS
 
     def options(self) -> Any:
         directions = " or ".join(map(repr, _DIRECTIONS))
@@ -114,11 +103,10 @@ class Stepwise(GaussianClassifier):
         require(valid, "remove", f"at least enter ({self.enter})", self.remove)
         valid = self.max_features is None or is_count(self.max_features)
         require(valid, "max_features", "None or a positive whole number", self.max_features)
-        return self._inner().options()
-
-    def set_options(self, **changes: Any) -> None:
-        self.estimator = copy.copy(self._inner())
-        self.estimator.set_options(**changes)
+        options = super().options()
+        expected = '"drop" for stepwise selection'
+        require(options.incomplete == "drop", "incomplete", expected, options.incomplete)
+        return options
 
     def learn(self, data: Dataset, options: GaussianOptions, in_fold: bool = False) -> FittedModel:
         pooled = Settings(pooling=1.0, names=names_of(data.features.schema, data.classes))
@@ -167,8 +155,3 @@ class Stepwise(GaussianClassifier):
     def steps_(self) -> Table:
         """Each feature that entered or left."""
         return cast(SelectedFit, self.state).steps
-
-    @property
-    def estimator_(self) -> GaussianClassifier:
-        """The fitted inner model. It takes all of X; its parameters cover the selection."""
-        return self._inner().holding(cast(SelectedFit, self.state).inner)

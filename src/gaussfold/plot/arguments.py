@@ -24,6 +24,11 @@ def gaussians_of(model: object) -> GaussianFit:
     fit = model.fitted.find(GaussianFit) if isinstance(model, Classifier) else None
     if fit is None:
         remedy = " For a result, give its .model." if isinstance(model, Evaluation) else ""
+        if isinstance(model, Classifier):
+            raise DataError(
+                f"This figure needs one Gaussian to a class, which {type(model).__name__} does not "
+                "give. Draw a model such as LDA, or use " + other_figure("confusion or roc") + "."
+            )
         raise DataError(
             "model must be a fitted gaussfold model such as LDA, "
             f"not a {type(model).__name__}.{remedy}"

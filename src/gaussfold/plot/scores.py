@@ -206,6 +206,6 @@ def surface(model: Classifier, *, ax: Axes | None = None) -> Axes:
     mesh = _shaded_table(ax, grid.scores, texts, names, cmap=shades)
     frame = Rectangle((j - 0.5, i - 0.5), 1, 1, fill=False, color=INK, linewidth=2, clip_on=False)
     ax.add_patch(frame).set_gid("best")
-    ax.set(xlabel="shrinkage toward the diagonal", ylabel="pooling (0 is QDA, 1 is LDA)")
+    ax.set(xlabel="shrinkage", ylabel="pooling (0 is QDA, 1 is LDA)")
     colour_bar(ax, mesh, grid.score_name)
     return finish(ax, title=f"Chosen: pooling {names[0][i]}, shrinkage {names[1][j]}")

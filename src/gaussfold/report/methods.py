@@ -20,6 +20,13 @@ _REFERENCES = {
     "Chen et al., 2010": "Chen, Y., Wiesel, A., Eldar, Y. C., & Hero, A. O. (2010). Shrinkage "
     "algorithms for MMSE covariance estimation. IEEE Transactions on Signal Processing, 58, "
     "5016–5029.",
+    "Dempster et al., 1977": "Dempster, A. P., Laird, N. M., & Rubin, D. B. (1977). Maximum "
+    "likelihood from incomplete data via the EM algorithm. Journal of the Royal Statistical "
+    "Society B, 39, 1–38.",
+    "Hastie and Tibshirani, 1996": "Hastie, T., & Tibshirani, R. (1996). Discriminant analysis by "
+    "Gaussian mixtures. Journal of the Royal Statistical Society B, 58, 155–176.",
+    "Rousseeuw and Van Driessen, 1999": "Rousseeuw, P. J., & Van Driessen, K. (1999). A fast "
+    "algorithm for the minimum covariance determinant estimator. Technometrics, 41, 212–223.",
     "Wilson, 1927": "Wilson, E. B. (1927). Probable inference, the law of succession, and "
     "statistical inference. Journal of the American Statistical Association, 22, 209–212.",
 }
@@ -73,11 +80,14 @@ def _repairs(notices: Sequence[Notice], whose: str = "") -> Iterator[str]:
 def _exceptions(notices: Sequence[Notice]) -> Iterator[str]:
     codes = {notice.code for notice in notices}
     if "missing" in codes:
-        yield "Observations that lacked the label or a feature were left out."
+        by_feature = any(notice.columns for notice in notices if notice.code == "missing")
+        yield f"Observations that lacked the label{' or a feature' * by_feature} were left out."
     if "copies" in codes:
         yield "Identical observations, too many for chance, were treated as one group each."
     if "common_rows" in codes:
         yield "Only observations that every model could use were scored."
+    if "partial" in codes:
+        yield "Observations that lacked a feature were scored from their other features."
     if "tested_repeatedly" in codes:
         yield "An observation that several folds tested was given the mean of its posteriors."
     if "untested" in codes:

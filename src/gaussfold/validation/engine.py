@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
@@ -105,7 +105,7 @@ class Refitting(Engine):
         self.options: Any = model.options()
 
     def read(self, inputs: Inputs) -> Dataset:
-        return inputs.to_fit(self.options.categorical)
+        return cast(Options, self.options).read(inputs)
 
     def cross_validate(self, data: Dataset, scheme: Scheme) -> Findings:
         data = data.complete(self.options.strict)

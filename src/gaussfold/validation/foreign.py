@@ -98,7 +98,7 @@ class ForeignRefitting(Engine):
         # Rows that still lack a value when they reach the last step take no part.
         last, X = through_pipelines(self._fit(data, None, self.options), data.given)
         if data.omissions.n_left_out or last.fitted.census.omissions.n_left_out:
-            seen = Inputs(X, inputs.y).like(last.fitted.census.schema)
+            seen = Inputs(X, inputs.y).like(last.fitted.census.schema, self.options.keeps_gaps)
             for notice in omission_notices(seen.omissions, seen.features.schema, True):
                 self.notices = {notice.code: notice} | self.notices
             data = data.without(seen.sample.codes < 0)
@@ -121,7 +121,7 @@ class ForeignRefitting(Engine):
         last, prefix = last_step(model)
         if own_model(last):
             last, X = through_pipelines(model, X, y)
-            part = Inputs(X, y, weights).to_fit(options.categorical, whole=fold is None)
+            part = options.read(Inputs(X, y, weights), whole=fold is None)
             last.adopt(last.learn(part.among(data.classes), options, in_fold=fold is not None))
             found = last.fitted.repair_notices(last.fitted.repairs, where)
         else:

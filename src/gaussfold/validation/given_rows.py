@@ -10,7 +10,7 @@ import numpy as np
 from gaussfold.core.array.backend import Host, put, to_host, zeros
 from gaussfold.core.density.posterior import decide
 from gaussfold.data.copies import copies_notice
-from gaussfold.data.dataset import Dataset, Inputs
+from gaussfold.data.dataset import FINGERPRINTS, Dataset, Inputs
 from gaussfold.data.labels import positions_in, union
 from gaussfold.data.omissions import Omissions, omission_notices
 from gaussfold.data.part_reader import Rows
@@ -31,7 +31,10 @@ _PERHAPS_TRAINING = Notice(
 )
 
 
-def score_rows(model: Any, table: Inputs | Partitions, procedure: Procedure) -> Findings:
+def score_rows(
+    model: Any, table: Inputs | Partitions, procedure: Procedure, as_fitted: bool = False
+) -> Findings:
+    """Rows with gaps are scored too, except in a training table, which is read `as_fitted`."""
     frozen = copy.copy(model)
     if isinstance(table, Inputs) and not own_model(model):
         from gaussfold.validation.foreign import last_step, through_pipelines
@@ -47,7 +50,8 @@ def score_rows(model: Any, table: Inputs | Partitions, procedure: Procedure) -> 
     sums: TableSums
     if isinstance(table, Inputs):
         table = replace(table, X=model.features(table.X))
-    rows = Rows.of(table, schema, known)
+    keep_gaps = fitted.options.keeps_gaps or not (as_fitted or procedure == TRAINING_ROWS)
+    rows = Rows.of(table, schema, known, keep_gaps)
     read, classes = rows.read, rows.read.classes
     if isinstance(data := rows.source, Dataset):
         sums, omissions, copies = _predictions(fitted, data), data.omissions, data.copy_notices()
@@ -63,10 +67,16 @@ def score_rows(model: Any, table: Inputs | Partitions, procedure: Procedure) -> 
         per_row = partial(view_of_parts, data, lambda part, _: _predictions(fitted, read(part)))
         tied = np.unique(sums.cells.groups.codes) if read.ties_copies and sums.cells else ()
         copies = [copies_notice(sums.n, len(tied), True)] * bool(len(tied))
+    n_partial = omissions.n_partial
+    if n_partial and sizes.sum() - n_partial == fitted.census.n_rows:  # if the fit left those out
+        rows, n_partial = Rows.of(table, schema, known), 0
+        sizes = rows.total(lambda data: data.sample.class_sums(weighted=False))
     if procedure.held_out and np.array_equal(sizes, fitted.census.rows):
-        if fitted.was_fitted_to(rows):
+        if _are_training_rows(fitted, rows, n_partial):
             named = procedure != TEST_SET
             procedure = replace(procedure, held_out=False) if named else TRAINING_ROWS
+            if n_partial != omissions.n_partial:
+                return replace(score_rows(model, table, procedure, True), model=lambda: frozen)
         elif fitted.census.is_weighted and not sums.is_weighted:
             copies.append(_PERHAPS_TRAINING)
     notices = omission_notices(omissions, schema, fitting=False) + _unknown(known, classes) + copies
@@ -75,6 +85,13 @@ def score_rows(model: Any, table: Inputs | Partitions, procedure: Procedure) -> 
     return Findings(
         sums, classes, procedure, notices, lambda: frozen, fitted.options, None, per_row
     )
+
+
+def _are_training_rows(fitted: FittedModel, rows: Rows, n_partial: int) -> bool:
+    """Asked of rows that have just the training rows' number in each class."""
+    if (fingerprint := fitted.census.fingerprint) is not None:
+        return rows.total(Dataset.fingerprint) % FINGERPRINTS == fingerprint
+    return not n_partial and fitted.was_fitted_to(rows)
 
 
 def _of_foreign(model: Any, table: Inputs, procedure: Procedure) -> Findings:

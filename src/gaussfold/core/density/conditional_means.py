@@ -81,17 +81,28 @@ class _Patterned:
         return self.patterns.take(self.which, axis=0)
 
     def fill(self, V: Host, pull: Host, precision: Host, vectors: Host) -> Filled:
-        blocks = precision[self.patterns[:, :, None], self.patterns[:, None, :]]
-        whitener = invert_lower(sure_cholesky(blocks))
+        whitener = self._write_means(V, pull, precision)
         unseen = ((whitener @ vectors.T[self.patterns]) ** 2).sum(axis=1)
-        filled = Filled(log_determinant(whitener)[self.which], unseen[self.which].T)
+        return Filled(log_determinant(whitener)[self.which], unseen[self.which].T)
+
+    def expect(self, V: Host, pull: Host, precision: Host, weights: Host) -> Host:
+        """Fill, and return the weighted sum of the rows' conditional covariances, (p, p)."""
+        whitener, p = self._write_means(V, pull, precision), len(precision)
+        blocks = whitener.mT @ whitener * np.bincount(self.which, weights[self.rows])[:, None, None]
+        cells = self.patterns[:, :, None] * p + self.patterns[:, None, :]
+        return np.bincount(cells.ravel(), blocks.ravel(), p * p).reshape(p, p)
+
+    def _write_means(self, V: Host, pull: Host, precision: Host) -> Host:
+        """Return the whitener of each pattern's P_hh."""
+        blocks = precision[self.patterns[:, :, None], self.patterns[:, None, :]]
+        whitener: Host = invert_lower(sure_cholesky(blocks))
         cells = self.rows[:, None] * V.shape[1] + self.columns
         if len(whitener) == 1:
             V.put(cells, -(pull.take(cells) @ whitener[0].T) @ whitener[0])
         else:
-            whitener = whitener[self.which]
-            V.put(cells, -whitener.mT @ (whitener @ pull.take(cells)[..., None]))
-        return filled
+            each = whitener[self.which]
+            V.put(cells, -each.mT @ (each @ pull.take(cells)[..., None]))
+        return whitener
 
 
 Holes = _Scattered | _Patterned
@@ -112,9 +123,10 @@ def _scattered(columns: Host, counts: Host, p: int) -> list[Holes]:
     return [_Scattered(rows, steps[1:], cells)]
 
 
-def _patterned(missing: Host, counts: Host) -> list[Holes]:
-    found: list[Holes] = []
-    for h in np.unique(counts[counts > _FEW]).tolist():
+def holes_by_pattern(missing: Host, counts: Host | None = None) -> list[_Patterned]:
+    """Of the rows whose count of holes is not 0."""
+    counts, found = missing.sum(axis=1) if counts is None else counts, []
+    for h in np.unique(counts[counts > 0]).tolist():
         rows = np.flatnonzero(counts == h)
         masks, which = patterns_of(missing[rows])
         patterns, order = np.nonzero(masks)[1].reshape(-1, h), np.argsort(which)
@@ -127,4 +139,5 @@ def _patterned(missing: Host, counts: Host) -> list[Holes]:
 
 def holes_in(missing: Host, columns: Host, counts: Host) -> list[Holes]:
     """Group the rows of a mask, given its true cells' columns in order and each row's count."""
-    return _scattered(columns, counts, missing.shape[1]) + _patterned(missing, counts)
+    many = holes_by_pattern(missing, counts * (counts > _FEW))
+    return [*_scattered(columns, counts, missing.shape[1]), *many]

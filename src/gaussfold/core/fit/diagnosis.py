@@ -100,6 +100,8 @@ def diagnose(moments: Moments, spreads: Spreads, counts: Counts, settings: Setti
     constant = spreads.constant
     flat = ~constant & (spreads.within <= spreads.rounding)
     varying = ~constant & ~flat
+    if settings.is_spherical:  # no column needs a spread of its own
+        varying = varying | xp.any(varying, axis=-1, keepdims=True)
     evidence = [(spreads.rounding[..., None, :], spreads.within[..., None, :])]
 
     judged = judges_rank(counts, number_of(~constant), settings)
@@ -137,6 +139,8 @@ def diagnose(moments: Moments, spreads: Spreads, counts: Counts, settings: Setti
             moments, spreads, counts, regular, judged & ~entangled
         )
         evidence += more
+        if settings.is_spherical:
+            deficient = deficient & ~xp.any(moments.spread > spreads.class_rounding, axis=-1)
     return Diagnosis(
         constant=constant,
         dependent=dependent,

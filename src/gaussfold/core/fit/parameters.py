@@ -42,11 +42,15 @@ def _separator_variances(solution: Solution, p: int) -> Array:
     return on_all_columns(variance, solution.gaussians, p)[..., None, :]
 
 
+def _target(solution: Solution, p: int) -> Array:
+    return on_all_columns(solution.target, solution.gaussians, p)
+
+
 def variances(moments: Moments, solution: Solution) -> Array:
     """(G, p)."""
-    p = moments.mean.shape[-1]
-    blended = blended_variances(moments, solution.blend) + _separator_variances(solution, p)
-    return blended * solution.widening
+    p, blended = moments.mean.shape[-1], blended_variances(moments, solution.blend)
+    shift = solution.shrinkage[..., None] * (_target(solution, p) - blended)
+    return (blended + shift + _separator_variances(solution, p)) * solution.widening
 
 
 def covariances(moments: Moments, solution: Solution) -> Array:
@@ -54,7 +58,7 @@ def covariances(moments: Moments, solution: Solution) -> Array:
     p = moments.mean.shape[-1]
     if moments.form.diagonal:
         return variances(moments, solution)[..., None] * identity(p, moments.mean)
-    matrices = blended_matrices(moments, solution.blend, solution.shrinkage)
+    matrices = blended_matrices(moments, solution.blend, solution.shrinkage, _target(solution, p))
     if any_true(solution.diagnosis.separator):
         matrices = with_diagonal(matrices, _separator_variances(solution, p))
     matrices *= solution.widening
@@ -86,6 +90,9 @@ def draw(moments: Moments, solution: Solution, codes: Host, random: np.random.Ge
     p = moments.mean.shape[-1]
     rows = to_host(moments.mean)[codes]
     spread = to_host(variances(moments, solution))
+    if moments.scatter.factor:  # only the part that the factor's rows do not give
+        unshared = _target(solution, p) + _separator_variances(solution, p)
+        spread = to_host(solution.shrinkage * unshared * solution.widening)
     as_matrices = not (moments.form.diagonal or moments.scatter.factor)
     matrices = to_host(covariances(moments, solution)) if as_matrices else None
     for k in np.unique(codes).tolist():
@@ -98,7 +105,6 @@ def draw(moments: Moments, solution: Solution, codes: Host, random: np.random.Ge
             common = random.standard_normal((len(members), loading.shape[1])) * loading[group]
             common *= np.sqrt(to_host(solution.widening))
             rows[members] += common @ to_host(factor.rows)
-            noise *= np.sqrt(to_host(solution.shrinkage))
         rows[members] += noise * np.sqrt(spread[group])
     return rows
 

@@ -16,6 +16,7 @@ class Settings:
 
     pooling: float
     shrinkage: Shrinkage = None
+    identity: bool = False  # shrink toward the mean variance, not toward the diagonal
     mle: bool = False
     strict: bool = False
     relative: bool = False  # the weights have no scale of their own
@@ -34,6 +35,11 @@ class Settings:
     def shrinks(self) -> bool:
         """Whether shrinkage was asked for."""
         return self.shrinkage not in (None, 0)
+
+    @property
+    def is_spherical(self) -> bool:
+        """Whether every column is sure to get a share of the mean variance."""
+        return self.identity and self.shrinks
 
     @property
     def repairs_few_rows(self) -> bool:

@@ -9,13 +9,14 @@ from gaussfold.core.array.backend import (
     Array,
     Host,
     any_true,
+    at_least,
     identity,
     namespace,
     place,
     reciprocal,
     rows_where,
 )
-from gaussfold.core.array.linalg import whitener_of
+from gaussfold.core.array.linalg import whitener_of, with_diagonal
 from gaussfold.core.array.threads import unthreaded
 from gaussfold.core.density.covariance import Covariance, Dense, Diagonal, LowRank
 from gaussfold.core.density.gaussians import Gaussians
@@ -66,6 +67,11 @@ class Solution:
     shrinkage: Array  # (..., 1)
     widening: Array  # (..., 1): the covariance is the blend's times this
     repairs: Repairs
+    settings: Settings
+
+    @property
+    def target(self) -> Array:
+        return _target(self.moments, self.diagnosis, self.blend, self.settings)
 
 
 def solve(moments: Moments, settings: Settings) -> Solution:
@@ -99,7 +105,8 @@ def _solve(moments: Moments, settings: Settings) -> Solution:
 
     shrinkage, gram = recipe.auto_share + fixed_shrinkage(settings.shrinkage), None
     if any_true(recipe.auto_share > 0):
-        squares, gram = _squared_correlations(moments, spreads, diagnosis.regular)
+        units = _in_target(spreads.within, diagnosis.regular, settings)
+        squares, gram = _squared_correlations(moments, units, diagnosis.regular)
         shrinkage = recipe.auto_share * oas(squares, number_of(diagnosis.regular), counts.dof)
     repairs |= column_repairs(diagnosis, spreads, settings.names)
     repairs |= count_repairs(counts, recipe, shrinkage, diagnosis.entangled, settings)
@@ -111,7 +118,7 @@ def _solve(moments: Moments, settings: Settings) -> Solution:
         )
         repairs = replace(repairs, widening=float(namespace(widening).max(widening)))
     else:
-        covariance = _covariance(moments, counts, diagnosis, recipe, shrinkage, gram)
+        covariance = _covariance(moments, counts, diagnosis, recipe, shrinkage, gram, settings)
         widening = namespace(shrinkage).ones_like(shrinkage)
     priors = None if settings.priors is None else place(settings.priors, moments.mean)
     log_prior = log_priors(moments.weight, counts.present, priors)
@@ -128,6 +135,7 @@ def _solve(moments: Moments, settings: Settings) -> Solution:
         shrinkage,
         widening,
         repairs,
+        settings,
     )
 
 
@@ -149,19 +157,20 @@ def _widened(
         )
         moments_shared = moments.reduced(settings.form)
     covariance = cast(
-        Dense | LowRank, _covariance(moments_shared, counts, diagnosis, shared, shrinkage, gram)
+        Dense | LowRank,
+        _covariance(moments_shared, counts, diagnosis, shared, shrinkage, gram, settings),
     )
-    kept = (
-        trust(moments_shared, counts, covariance, shared.pooled, shrinkage, diagnosis.regular)
-        ** recipe.few
-    )
+    regular, target = diagnosis.regular, _target(moments_shared, diagnosis, shared, settings)
+    kept = trust(moments_shared, counts, covariance, shared.pooled, shrinkage, regular, target)
+    kept = kept**recipe.few
     if not moments.form.pooled:
         # Log determinants do not shrink with the distances, and would overrule them. So the
         # classes' differences from the pooled covariance are trusted no further than their means.
         pooled = kept * recipe.pooled + (1 - kept) * shared.pooled
         recipe = replace(recipe, own=kept * recipe.own, pooled=pooled)
         covariance = cast(
-            Dense | LowRank, _covariance(moments, counts, diagnosis, recipe, shrinkage, None)
+            Dense | LowRank,
+            _covariance(moments, counts, diagnosis, recipe, shrinkage, None, settings),
         )
     return recipe, 1 / kept, covariance.times(1 / kept)
 
@@ -180,11 +189,11 @@ def _columns_to_judge(
 
 
 def _squared_correlations(
-    moments: Moments, spreads: Spreads, regular: Array
+    moments: Moments, units: Array, regular: Array
 ) -> tuple[Array, Array | None]:
-    """tr(R²) of the pooled within-class correlations R, and a factor's Gram matrix of R."""
+    """tr(R²) of the pooled scatter R in the target's `units`, and a factor's Gram matrix of R."""
     xp = namespace(moments.mean)
-    precision = reciprocal(spreads.within, regular)
+    precision = reciprocal(units, regular)
     if factor := moments.scatter.factor:
         gram = factor.gram(precision)
         return xp.sum(gram * gram, axis=(-2, -1))[..., None], gram
@@ -198,21 +207,35 @@ def separator_variance(contrast_scatter: Array, counts: Counts) -> Array:
     return contrast_scatter * counts.scale / ((counts.total - 1) * counts.total)
 
 
+def _in_target(variances: Array, regular: Array, settings: Settings) -> Array:
+    """The variances themselves, or for the identity target their mean over the regular columns."""
+    if not settings.identity:
+        return variances
+    xp = namespace(variances)
+    total = xp.sum(xp.where(regular, variances, 0.0), axis=-1, keepdims=True)
+    return xp.where(regular, total / at_least(number_of(regular), 1.0), variances)
+
+
+def _target(moments: Moments, diagnosis: Diagnosis, recipe: Blend, settings: Settings) -> Array:
+    """(..., G, p): the variances that shrinkage moves toward."""
+    regular = diagnosis.regular[..., None, :]
+    return _in_target(blended_variances(moments, recipe), regular, settings)
+
+
 def blended_variances(moments: Moments, recipe: Blend) -> Array:
-    """The diagonal of each covariance, which shrinkage leaves alone. (..., G, p)."""
+    """The diagonal of each covariance before shrinkage, (..., G, p)."""
     pooled = namespace(moments.mean).sum(moments.spread, axis=-2, keepdims=True)
     return recipe.own[..., None] * moments.spread + recipe.pooled[..., None] * pooled
 
 
-def blended_matrices(moments: Moments, recipe: Blend, shrinkage: Array) -> Array:
+def blended_matrices(moments: Moments, recipe: Blend, shrinkage: Array, target: Array) -> Array:
     """Each covariance as a dense matrix, (..., G, p, p)."""
-    xp = namespace(moments.mean)
     matrix = recipe.pooled[..., None, None] * moments.pooled_scatter
     if not moments.form.pooled:
         matrix += recipe.own[..., None, None] * moments.scatter.values
     if any_true(shrinkage > 0):
-        off_diagonal = (1 - shrinkage)[..., None, None]
-        matrix *= xp.where(identity(matrix.shape[-1], matrix) > 0, 1.0, off_diagonal)
+        matrix *= (1 - shrinkage)[..., None, None]
+        matrix = with_diagonal(matrix, shrinkage[..., None] * target)
     return matrix
 
 
@@ -229,6 +252,7 @@ def _covariance(
     recipe: Blend,
     shrinkage: Array,
     gram: Array | None,
+    settings: Settings,
 ) -> Covariance:
     xp = namespace(moments.mean)
     regular = diagnosis.regular[..., None, :]
@@ -238,7 +262,8 @@ def _covariance(
         separators = reciprocal(variance, diagnosis.separator & (variance > 0))[..., None, :]
 
     if (factor := moments.scatter.factor) or moments.form.diagonal:
-        reach = reciprocal(blended_variances(moments, recipe) * shrinkage[..., None], regular)
+        target = _target(moments, diagnosis, recipe, settings)
+        reach = reciprocal(target * shrinkage[..., None], regular)
         base = Diagonal(reach if separators is None else reach + separators)
         if not factor:
             return base
@@ -255,7 +280,8 @@ def _covariance(
     elif unshrunk and diagnosis.class_whiteners is not None and not any_true(recipe.pooled > 0):
         whitener = diagnosis.class_whiteners * (recipe.own**-0.5)[..., None, None]
     else:
-        whitener = whitener_of(blended_matrices(moments, recipe, shrinkage), regular)
+        target = _target(moments, diagnosis, recipe, settings)
+        whitener = whitener_of(blended_matrices(moments, recipe, shrinkage, target), regular)
     if separators is not None:
         contrasts = diagnosis.contrasts
         contrasts = identity(whitener.shape[-1], whitener) if contrasts is None else contrasts

@@ -26,13 +26,14 @@ def trust(
     divisor: Array,
     shrinkage: Array,
     regular: Array,
+    target: Array,
 ) -> Array:
     """(..., 1). `pooled` is the shrunken form of the pooled scatter times `divisor`."""
     xp, p = namespace(shrinkage), at_least(number_of(regular), 1.0)
-    within, contrasts = sum_along(moments.spread, axis=-2), number_of(counts.present) - 1
+    contrasts = number_of(counts.present) - 1
     # tr(SH) follows from tr(ΣH) = p. The difference cancels as γ nears 1, where the trace is p.
     correlated = shrinkage < 1 - 1e-6
-    trace = pooled.correlated_trace(xp.where(regular, within, 0.0) * divisor * shrinkage, p)
+    trace = pooled.correlated_trace(xp.where(regular, target[..., 0, :], 0.0) * shrinkage, p)
     trace = xp.where(correlated, trace * reciprocal(1 - shrinkage, correlated), p)
     left = at_least(1 - (1 - shrinkage) * trace / counts.dof, 1e-12)
 

@@ -12,8 +12,8 @@ from gaussfold.core.array.backend import Host
 def count_levels(
     levels: Host, n_levels: int, codes: Host, n_classes: int, weights: Host | None
 ) -> Host:
-    """The weight of each (class, level), over rows whose class code is not -1."""
-    used = codes >= 0
+    """The weight of each (class, level), over rows where neither code is -1."""
+    used = (codes >= 0) & (levels >= 0)
     cells = codes[used].astype(np.intp) * n_levels + levels[used]
     table = np.bincount(cells, None if weights is None else weights[used], n_classes * n_levels)
     return table.reshape(n_classes, n_levels).astype(float)

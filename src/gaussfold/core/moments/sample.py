@@ -41,6 +41,21 @@ class Sample:
         codes[rows] = -1
         return replace(self, codes=codes)
 
+    def on_host(self) -> "Sample":
+        """Only the usable rows, as a NumPy array of floats that must not be written to."""
+        usable = self.codes >= 0
+        rows = slice(0, len(usable)) if usable.all() else np.flatnonzero(usable)
+        X, weights = to_host(as_float(take_rows(self.X, rows))), self.weights
+        return Sample(
+            X, self.codes[rows], self.n_classes, None if weights is None else weights[rows]
+        )
+
+    def without_empty_classes(self) -> tuple["Sample", Host]:
+        """Coded among the classes that have rows, and the former code of each of those."""
+        present = self.class_sums(weighted=False) > 0
+        codes = np.append(present.cumsum() - 1, -1).astype(code_type(self.n_classes))[self.codes]
+        return replace(self, codes=codes, n_classes=int(present.sum())), np.flatnonzero(present)
+
     def class_sums(self, weighted: bool = True) -> Host:
         """(K,): each class's weight, or its number of rows."""
         weights = self.weights if weighted else None

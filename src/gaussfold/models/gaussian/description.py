@@ -30,13 +30,14 @@ def describe_gaussians(fit: GaussianFit, bare: Description) -> Description:
         sentences.append(
             f"That was blended with the pooled one, which had a weight of {options.pooling:.3g}."
         )
-    if fit.shrinkage > 0 and not form.diagonal:
-        settings.append(f"shrinkage {fit.shrinkage:.3g} toward the diagonal")
+    independent = form.diagonal and options.target == "diagonal"
+    if fit.shrinkage > 0 and not independent:
+        settings.append(f"shrinkage {fit.shrinkage:.3g} toward the {options.target}")
         source = ", chosen by " + OAS if options.shrinkage == "auto" else ""
         # An estimated amount is estimated again in each fold.
         where = "" if isinstance(options.shrinkage, Real) else " on all training observations"
         sentences.append(
-            f"Shrinkage toward the diagonal was {fit.shrinkage:.3g}{where}" + source + "."
+            f"Shrinkage toward the {options.target} was {fit.shrinkage:.3g}{where}" + source + "."
         )
     if fit.widening > 1:
         settings.append(f"covariance multiplied by {fit.widening:.3g} for few rows")
@@ -54,6 +55,13 @@ def describe_gaussians(fit: GaussianFit, bare: Description) -> Description:
             f"{'maximum-likelihood' if mle else 'unbiased'} covariance (divisor {divisor})",
             "priors from class frequencies" if options.priors is None else given,
         ]
+    if options.incomplete == "use":
+        conventions.append("rows with gaps used")
+        sentences.append(
+            "Observations with missing features were kept, by the EM algorithm "
+            + mention.source("Dempster et al., 1977")
+            + ", which takes those to be missing at random."
+        )
     if fit.categories:
         conventions.append(f"Laplace smoothing {options.laplace:g}")
         sentences.append(
@@ -65,7 +73,7 @@ def describe_gaussians(fit: GaussianFit, bare: Description) -> Description:
         sentences.append(f"Prediction used {counted(rank, 'canonical axis', 'canonical axes')}.")
     return replace(
         bare,
-        name=_CORNERS.get((options.pooling, form.diagonal), REGULARISED),
+        name=_CORNERS.get((options.pooling, independent), REGULARISED),
         settings=settings,
         conventions=conventions,
         sentences=sentences,

@@ -34,7 +34,7 @@ from gaussfold.models.gaussian.fit import GaussianFit
 from gaussfold.models.gaussian.options import GaussianOptions
 from gaussfold.models.gaussian.projected import ProjectedGaussians, scatter_discloses_rows
 from gaussfold.models.gaussian.record import record_of, restored_statistics
-from gaussfold.models.gaussian.statistics import Statistics, statistics_of
+from gaussfold.models.gaussian.statistics import Statistics, expected_statistics, statistics_of
 
 
 @dataclass
@@ -56,6 +56,7 @@ class EstimatedGaussians(GaussianFit):
             found.omissions,
             found.profile,
             found.ruling_extremes(),
+            found.fingerprint,
         )
         self.means = moments.mean[:, : len(found.schema.numeric)]
         self.categories = found.categories
@@ -170,4 +171,6 @@ def restored_estimate(saved: SavedRecord) -> GaussianFit:
 
 
 def estimate(data: Dataset, options: GaussianOptions, in_fold: bool = False) -> EstimatedGaussians:
+    if data.has_gaps:
+        return EstimatedGaussians(expected_statistics(data, options, in_fold), options, in_fold)
     return EstimatedGaussians(statistics_of(data, options.form)[0], options, in_fold)

@@ -51,7 +51,10 @@ class KnownGaussians(GaussianFit):
         return (1 - pooling) * values + pooling * pooled
 
     def variances(self) -> Host:
-        return self._blended(self.given.diagonal())
+        blended, share = self._blended(self.given.diagonal()), self.shrinkage
+        if self.options.target == "identity":
+            return (1 - share) * blended + share * blended.mean(axis=1, keepdims=True)
+        return blended
 
     def covariances(self) -> Host:
         diagonal = self.variances()[..., None] * np.eye(self.means.shape[1])

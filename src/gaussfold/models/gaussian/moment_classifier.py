@@ -26,7 +26,7 @@ from gaussfold.models.gaussian.shortcut import MomentShortcut
 from gaussfold.models.gaussian.statistics import (
     Statistics,
     merge_statistics,
-    statistics_of,
+    statistics_of_batch,
     statistics_of_parts,
 )
 from gaussfold.validation.engine import Engine
@@ -68,7 +68,9 @@ class MomentClassifier(SharedArguments, GaussianClassifier):
             if earlier
             else first_features(X, options.categorical)
         )
-        batch = statistics_of(Inputs(X, y, sample_weight).dataset(features, False), options.form)[0]
+        batch = statistics_of_batch(
+            Inputs(X, y, sample_weight).dataset(features, False, options.keeps_gaps), options
+        )
         if classes is not None:
             batch = batch.among(union(batch.classes, encode(classes).classes))
         fitted = EstimatedGaussians(merge_statistics(earlier, batch) if earlier else batch, options)
@@ -95,6 +97,8 @@ class MomentClassifier(SharedArguments, GaussianClassifier):
             raise needs_scatter("Merging, or adding rows,")
         if not (estimated := self.state.find(EstimatedGaussians)):
             raise DataError("A model made from known parameters has no rows to add to. Use fit.")
+        if estimated.statistics.fingerprint is not None:
+            raise DataError("The moments that EM expects do not add up. Fit to all rows at once.")
         return estimated.statistics
 
     @classmethod

@@ -18,6 +18,7 @@ from gaussfold.messages import require
 class GaussianOptions(Options):
     pooling: float = 0.5
     shrinkage: Shrinkage = None
+    target: str = "diagonal"
     covariance: str = "unbiased"
     n_components: int | None = None
     laplace: float = 1.0
@@ -28,6 +29,8 @@ class GaussianOptions(Options):
         require(is_fraction(self.pooling), "pooling", fraction, self.pooling)
         valid = self.shrinkage in (None, "auto") or is_fraction(self.shrinkage)
         require(valid, "shrinkage", f'None, "auto" or {fraction}', self.shrinkage)
+        valid = self.target in ("diagonal", "identity")
+        require(valid, "target", '"diagonal" or "identity"', self.target)
         valid = self.covariance in ("unbiased", "mle")
         require(valid, "covariance", '"unbiased" or "mle"', self.covariance)
         valid = self.n_components is None or is_count(self.n_components)
@@ -53,6 +56,7 @@ class GaussianOptions(Options):
         return Settings(
             pooling=float(self.pooling),
             shrinkage=None if stand_in and shrinkage != 1 else shrinkage,
+            identity=self.target == "identity",
             mle=self.covariance == "mle",
             strict=bool(self.strict) and not stand_in,
             relative=self.is_relative(census),

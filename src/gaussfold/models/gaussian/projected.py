@@ -38,7 +38,7 @@ def scatter_discloses_rows(census: Census, form: Form) -> bool:
     return bool(not form.diagonal and (p > census.n_rows or narrow_class))
 
 
-def _refusal(census: Census, reason: str) -> DataError:
+def disclosure_refusal(census: Census, reason: str) -> DataError:
     return DataError(
         f"With {counted(len(census.schema.numeric), 'feature')} and so few rows, the training rows "
         f"could be recovered from the file of this model, {reason}. Save it with "
@@ -60,13 +60,19 @@ class ProjectedGaussians(GaussianFit):
     def of(cls, fit: GaussianFit) -> "ProjectedGaussians":
         census = fit.census
         if not fit.options.form.pooled:
-            raise _refusal(census, "whose posteriors, unlike LDA's, need each class's covariance")
+            raise disclosure_refusal(
+                census, "whose posteriors, unlike LDA's, need each class's covariance"
+            )
         if len(single := census.classes[census.rows == 1]):
-            raise _refusal(census, f"in which the mean of class {single[0]} is its only row")
+            raise disclosure_refusal(
+                census, f"in which the mean of class {single[0]} is its only row"
+            )
         try:
             whole = fit.full_rank.mapped(to_host)
         except DataError:
-            raise _refusal(census, "which has too few rows for anything but merging") from None
+            raise disclosure_refusal(
+                census, "which has too few rows for anything but merging"
+            ) from None
         # These span the differences between all the means, whatever the priors come to be.
         offsets = whole.around(fit.present[0]).offsets.T * whole.present
         _, strength, mix = np.linalg.svd(whole.covariance.whiten(offsets), full_matrices=False)

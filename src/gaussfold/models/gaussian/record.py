@@ -50,7 +50,15 @@ def restored_statistics(saved: SavedRecord) -> Statistics:
         LevelCounts(one, checked_counts(saved.array, f"counts_{at}", K, len(one)))
         for at, one in enumerate(levels)
     )
-    return Statistics(schema, census.classes, moments, categories, census.omissions, census.profile)
+    return Statistics(
+        schema,
+        census.classes,
+        moments,
+        categories,
+        census.omissions,
+        census.profile,
+        fingerprint=census.fingerprint,
+    )
 
 
 def restored_scatter(saved: SavedRecord, p: int) -> Scatter:

@@ -36,6 +36,8 @@ class MomentShortcut(Refitting):
     options: GaussianOptions
 
     def cross_validate(self, data: Dataset, scheme: Scheme) -> Findings:
+        if data.has_gaps:  # the moments that EM expects do not subtract
+            return Refitting(self.model).cross_validate(data, scheme)
         options, fits = self.options, list[EstimatedGaussians]()
         if scheme.leaves_out_rows(data):
             statistics, data = statistics_of(data, options.form)
@@ -101,7 +103,7 @@ class MomentShortcut(Refitting):
     def relabelling(
         self, data: Dataset, scheme: Scheme, metric: Metric, same_folds: bool
     ) -> Relabelling:
-        if data.features.categories:
+        if data.features.categories or data.has_gaps:
             return super().relabelling(data, scheme, metric, same_folds)
         sample = replace(data.sample, X=take_rows(data.sample.X, slice(0, len(data.sample.codes))))
         plan = scheme.plan(data) if same_folds else partial(scheme.plan, data)

@@ -8,6 +8,7 @@ import numpy as np
 from gaussfold.core.array.backend import Host, Index, place, to_host
 from gaussfold.core.fit.extremes import RULING_SHARE, Extreme, find_extremes, suspect_columns
 from gaussfold.core.fit.far_rows import FarRows, find_far_rows
+from gaussfold.core.fit.missing import expected_moments
 from gaussfold.core.moments.accumulate import NotFiniteError, accumulate
 from gaussfold.core.moments.categories import count_levels
 from gaussfold.core.moments.combine import merge
@@ -20,7 +21,8 @@ from gaussfold.data.memory import refuse_large_model
 from gaussfold.data.omissions import Omissions
 from gaussfold.data.partitions import Partitions
 from gaussfold.data.weights import WeightProfile
-from gaussfold.messages import DataError, listing
+from gaussfold.fitted.census import Census
+from gaussfold.messages import DataError, Notice, listing, mention, warn
 from gaussfold.models.gaussian.categories import LevelCounts
 from gaussfold.models.gaussian.options import GaussianOptions
 
@@ -35,6 +37,7 @@ class Statistics:
     profile: WeightProfile
     far: FarRows | None = None
     extremes: tuple[Extreme, ...] = ()  # of the parts that these statistics were merged from
+    fingerprint: int | None = None  # as in `Census`
 
     def ruling_extremes(self) -> tuple[Extreme, ...]:
         """Those that still rule their column among all the rows."""
@@ -95,7 +98,8 @@ def whole_statistics(data: Dataset, moments: Moments) -> Statistics:
     extremes = find_extremes(
         data.sample, deviation, suspects, lambda at: schema.name(int(schema.numeric[at]))
     )
-    return replace(statistics, far=find_far_rows(data.sample, moments), extremes=extremes)
+    far = None if data.has_gaps else find_far_rows(data.sample, moments)
+    return replace(statistics, far=far, extremes=extremes)
 
 
 def statistics_of(data: Dataset, form: Form) -> tuple[Statistics, Dataset]:
@@ -110,6 +114,39 @@ def statistics_of(data: Dataset, form: Form) -> tuple[Statistics, Dataset]:
         data = data.screened()
         moments = accumulate(data.sample, form)
     return whole_statistics(data, moments), data
+
+
+def expected_statistics(data: Dataset, options: GaussianOptions, in_fold: bool) -> Statistics:
+    """Of rows with gaps, by EM."""
+    data = data.complete(options.strict)
+    refuse_large_model(data.sample, options.form)
+    sample, settings = data.sample.on_host(), options.settings(Census.of(data), in_fold)
+    found = expected_moments(sample, settings)
+    unseen = (found.seen == 0) & (found.moments.rows[:, None] > 0) & found.seen.any(axis=0)
+    if unseen.any() and not in_fold:
+        code, column = np.argwhere(unseen)[0].tolist()
+        raise DataError(
+            "Column "
+            + settings.names.of_columns(
+                settings.names.flagged(np.arange(unseen.shape[1]) == column)
+            )
+            + " is missing in every row of class "
+            + settings.names.of_classes(frozenset([code]))
+            + ", which so has no mean there. Leave out that column."
+        )
+    if not found.settled and not in_fold:
+        message = "EM had not settled when it stopped: some columns are seldom present together. "
+        warn([Notice("unsettled", message + "Leave out the sparsest, or add shrinkage.")])
+    moments = found.moments.mapped(lambda array: place(array, data.sample.X))
+    return replace(whole_statistics(data, moments), fingerprint=data.fingerprint())
+
+
+def statistics_of_batch(data: Dataset, options: GaussianOptions) -> Statistics:
+    """Of some of the rows, to be merged."""
+    if data.has_gaps:
+        use = mention.option("incomplete", 'incomplete="use"', "use_incomplete")
+        raise DataError(use + " needs all rows in memory at once. Load them, and fit to them all.")
+    return statistics_of(data, options.form)[0]
 
 
 def merge_statistics(a: Statistics, b: Statistics) -> Statistics:
@@ -174,6 +211,6 @@ def _in_layout(part: Statistics, schema: Schema) -> Statistics:
 
 def statistics_of_parts(parts: Partitions, options: GaussianOptions) -> Statistics:
     def of(part: Inputs, _: int) -> Statistics:
-        return statistics_of(part.to_fit(options.categorical, whole=False), options.form)[0]
+        return statistics_of_batch(options.read(part, whole=False), options)
 
     return parts.reduce(of, merge_statistics)

@@ -23,6 +23,7 @@ from gaussfold.core.crossval.loo.rank_one import ClassRankOne, SharedRankOne
 from gaussfold.core.crossval.loo.reduced_rank import reduced_rank_terms
 from gaussfold.core.crossval.loo.removal import Deviances, LeftOut, Removal
 from gaussfold.core.crossval.loo.shrunk import ShrunkDowndate
+from gaussfold.core.crossval.loo.spherical import SphericalDowndate
 from gaussfold.core.density.covariance import Dense
 from gaussfold.core.fit.canonical_axes import reduces_rank
 from gaussfold.core.fit.count_rules import fixed_shrinkage, log_priors
@@ -73,12 +74,16 @@ class ClosedForm:
         reduced = reduces_rank(solution.full_rank, self.settings.rank)
         if (shrinks and reduced) or (not shrinks and solution.diagnosis.pooled_whitener is None):
             return None, run.index, Repairs()
+        if shrinks and self.settings.identity and not self._is_fixed_sphere:
+            return None, run.index, Repairs()
         values = solution.full_rank.read(sample.X, run.rows)
         columns = as_columns(values, for_products=not shrinks)
         rows = LeftOut(columns, solution.full_rank, removal)
 
         if self.settings.form.diagonal:
             terms = self._diagonal(rows)
+        elif shrinks and self.settings.identity:
+            terms = self._spherical(rows)
         elif shrinks:
             gamma = self._shrunk.shrinkage(rows)
             terms = self._shrunk(rows, gamma, judged)
@@ -189,6 +194,15 @@ class ClosedForm:
     @cached_property
     def _shrunk(self) -> ShrunkDowndate:
         return ShrunkDowndate(self.solution, fixed_shrinkage(self.settings.shrinkage))
+
+    @cached_property
+    def _is_fixed_sphere(self) -> bool:
+        fixed = 0 < fixed_shrinkage(self.settings.shrinkage) < 1
+        return fixed and not any_true(~self.solution.diagnosis.regular)
+
+    @cached_property
+    def _spherical(self) -> SphericalDowndate:
+        return SphericalDowndate(self.solution, fixed_shrinkage(self.settings.shrinkage))
 
     @cached_property
     def _rank_one(self) -> SharedRankOne | ClassRankOne:
