@@ -20,14 +20,14 @@ def table(n, p, K, seed=0):
     return X, y
 
 
-def timed(work, budget=1.5):
+def timed(work, budget=1.5, clock=time.perf_counter):
     """The best time of several runs within about `budget` seconds, and the result."""
     time.sleep(0.15)  # lets the other side's BLAS threads stop spinning
     best, spent, runs = np.inf, 0.0, 0
     while runs < 300 and (spent < budget or (runs < 2 and spent < 3 * budget)):
-        start = time.perf_counter()
+        start = clock()
         result = work()
-        elapsed = time.perf_counter() - start
+        elapsed = clock() - start
         best, spent, runs = min(best, elapsed), spent + elapsed, runs + 1
     return best, result
 
@@ -41,7 +41,7 @@ def agree(ours, theirs, tolerance=1e-7):
     np.testing.assert_allclose(ours, theirs, rtol=0, atol=tolerance)
 
 
-def in_r(X, y, body):
+def in_r(X, y, body, clock="elapsed"):
     """Time an R expression of x and y, without reading the data; return the time and its value."""
     with tempfile.TemporaryDirectory() as folder:
         data = Path(folder) / "data"
@@ -52,7 +52,7 @@ def in_r(X, y, body):
             x <- table[, -ncol(table), drop = FALSE]; y <- factor(table[, ncol(table)])
             best <- Inf; spent <- 0
             while (spent < 3) {{
-                elapsed <- system.time(value <- {{ {body} }})[["elapsed"]]
+                elapsed <- system.time(value <- {{ {body} }})[["{clock}"]]
                 best <- min(best, elapsed); spent <- spent + elapsed + 0.1
             }}
             cat(jsonlite::toJSON(list(best, unname(value)), digits = NA))
