@@ -1,4 +1,4 @@
-"""How these version-2 model files were made. Never make them again: they guard old files."""
+"""How these version-2 model files were made. Those that exist are never made again."""
 
 import json
 from pathlib import Path
@@ -17,6 +17,10 @@ def fixtures():
         "weighted": gf.LDA(weighting="relative"),
         "naive_bayes": gf.NaiveBayes(),
         "stepwise": gf.Stepwise(gf.RDACV()),
+        "auto": gf.Auto(),
+        "mixture": gf.MixtureDA(2),
+        "robust": gf.Robust(gf.QDA()),
+        "calibrated": gf.Calibrated(gf.LDA(0.2, target="identity", incomplete="use")),
     }.items():
         design = gf.model_design(PENGUINS, formula, keep_categories="bayes" in name, missing=-99)
         X, y = gf.model_frame(PENGUINS, design)
@@ -31,8 +35,10 @@ def fixtures():
 
 
 if __name__ == "__main__":
-    expected = {}
+    expected = json.loads((HERE / "expected.json").read_text())
     for name, model, options, query in fixtures():
+        if name in expected:
+            continue
         gf.save(model, HERE / f"{name}.npz", **options)
         X = options["design"].features(query) if "design" in options else query
         expected[name] = {
