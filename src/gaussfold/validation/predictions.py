@@ -198,8 +198,8 @@ class Predictions(TableSums):
         if self.n < _SCREENED_ROWS or self.is_weighted or self.groups:
             return True
         stride = max(self.n // _SCREENED_ROWS, _STRIDE) | 1
-        lost = Ties(*self._tie_sums(slice(None, None, stride))).lost
-        return bool(lost * stride > self.n**0.5 / 2)
+        some = Ties(*self._tie_sums(slice(None, None, stride)))
+        return bool((some.shortfall + 2 * some.variance**0.5) * stride > self.n**0.5 / 2)
 
     def own_ranks(self, folds: Host | None = None, method: str = "") -> HeldRanks:
         """Of these very scores, within `folds`."""

@@ -17,7 +17,6 @@ class Ties(NamedTuple):
     """Weights of the rows whose own class is within the margin of the best, with another."""
 
     weight: float
-    lost: float  # those that were wrong
     shortfall: float  # how many more a fair choice among the best would get right
     variance: float  # of the shortfall
 
@@ -40,4 +39,4 @@ def tie_sums(scores: Host, codes: Host, weights: Host | None, margin: float) -> 
     weights = np.ones(len(rows)) if weights is None else weights[rows]
     right = codes[rows] == scores[:, rows].argmax(axis=0)
     gain = weights * (1 / near[:, rows].sum(axis=0) - right)
-    return np.array([weights.sum(), weights @ ~right, gain.sum(), gain @ gain])
+    return np.array([weights.sum(), gain.sum(), gain @ gain])

@@ -60,6 +60,7 @@ class ClosedForm:
         self.xp = namespace(solution.moments.mean)
         self.floor = at_least(solution.diagnosis.closeness(), LEAST_REMAINDER)
         self.unweighted: dict[int, _Folds] = {}
+        self.floors: dict[int, Array] = {}  # of the classes whose rows all have the same
 
     def __call__(self, sample: Sample, run: Run) -> tuple[Array | None, Host, Repairs]:
         """The scores (..., K, m), the rows for which they are unsafe, and the folds' repairs."""
@@ -97,7 +98,11 @@ class ClosedForm:
         if any_true(solution.diagnosis.separator):
             extra = self._separators(rows)
             scores, remainder = scores + extra.deviance, xp.minimum(remainder, extra.remainder)
-        unsafe = ~(remainder > self._floor(rows, judged))
+        if (floor := self.floors.get(run.code)) is None:
+            floor = self._floor(rows, judged)
+            if sample.weights is None and not any_true(solution.diagnosis.deficient):
+                self.floors[run.code] = floor
+        unsafe = ~(remainder > floor)
         scores *= -0.5
         scores += log_prior
         return scores, run.index[rows_where(unsafe)], repairs
