@@ -15,11 +15,13 @@ from gaussfold.core.array.backend import (
     block_length,
     is_floating,
     namespace,
+    place,
     put,
     slices,
     to_host,
     zeros,
 )
+from gaussfold.core.array.kernels import column_dots
 from gaussfold.core.array.threads import map_blocks
 from gaussfold.core.fit.extremes import extreme_notices, find_extremes, suspect_columns
 from gaussfold.core.fit.repairs import Repairs, absence_notices, joined, notices_of
@@ -100,7 +102,11 @@ class Mapper:
     def note_extremes(self, X: Array, name: Callable[[int], str]) -> None:
         """X is (n, any), with NaN where a value is missing."""
         sample = replace(self.data.sample, X=X)
-        deviation = to_host(namespace(X).std(as_float(X), axis=0))
+        # Rough, but in one pass. Where it cancels, the column is merely looked at more closely.
+        values, n = as_float(X), X.shape[0]
+        with np.errstate(all="ignore"):
+            mean = to_host(place(np.full(n, 1 / n), values) @ values)
+            deviation = np.sqrt(to_host(column_dots(values, values)) / n - mean**2)
         found = find_extremes(sample, deviation, suspect_columns(sample, deviation), name)
         self.notices += extreme_notices(found)
 
