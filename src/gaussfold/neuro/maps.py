@@ -15,7 +15,6 @@ from gaussfold.core.array.backend import (
     block_length,
     is_floating,
     namespace,
-    place,
     put,
     slices,
     to_host,
@@ -105,7 +104,7 @@ class Mapper:
         # Rough, but in one pass. Where it cancels, the column is merely looked at more closely.
         values, n = as_float(X), X.shape[0]
         with np.errstate(all="ignore"):
-            mean = to_host(place(np.full(n, 1 / n), values) @ values)
+            mean = to_host(namespace(X).mean(values, axis=0))
             deviation = np.sqrt(to_host(column_dots(values, values)) / n - mean**2)
         found = find_extremes(sample, deviation, suspect_columns(sample, deviation), name)
         self.notices += extreme_notices(found)
