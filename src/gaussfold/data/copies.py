@@ -31,15 +31,15 @@ _MOST_ROWS, _MOST_CELLS = 2**15, 2**22  # in a sample
 _FIRST_COLUMNS = 8
 
 
+def label_keys(classes: Host) -> Host:
+    """A number for each label that no batch or order changes, and last one for a missing label."""
+    return np.array([crc32(str(label).encode()) for label in [*classes.tolist(), None]])
+
+
 def values_of(features: Features, rows: Index) -> Host:
     """Numbers for some rows, with one that does not depend on the batch for each category."""
     numbers = to_host(as_float(take_rows(features.numbers, rows)))
-    levels = [
-        np.array([crc32(str(level).encode()) for level in [*column.classes.tolist(), None]])[
-            column.codes[rows]
-        ]
-        for column in features.categories
-    ]
+    levels = [label_keys(column.classes)[column.codes[rows]] for column in features.categories]
     return np.column_stack([numbers, *levels]) if levels else numbers
 
 

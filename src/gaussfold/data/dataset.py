@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
-from zlib import crc32
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from gaussfold.data.copies import (
     are_copied,
     copies_notice,
     equal_rows,
+    label_keys,
     mostly_repeat,
     repeating_sample,
     row_fingerprints,
@@ -122,8 +122,9 @@ class Dataset:
 
     def fingerprint(self) -> int:
         """A number for the usable rows and their classes, in any order. Those of parts add up."""
-        labels = np.array([crc32(str(label).encode()) for label in self.classes.tolist()] + [0])
-        keys = row_fingerprints(self.features) * (2 * labels + 1)[self.sample.codes]
+        keys = (
+            row_fingerprints(self.features) * (2 * label_keys(self.classes) + 1)[self.sample.codes]
+        )
         return int(keys[self.sample.codes >= 0].sum()) % FINGERPRINTS
 
     def screened(self) -> "Dataset":

@@ -6,6 +6,7 @@ import numpy as np
 
 from gaussfold.core.array.backend import Host, to_host
 from gaussfold.data.arguments import is_count
+from gaussfold.data.weights import effective_size
 from gaussfold.messages import DataError, require
 from gaussfold.validation.evaluation import Evaluation
 from gaussfold.validation.intervals import grouped_trials, wilson
@@ -48,7 +49,7 @@ def reliability(result: Evaluation, bins: int | None = None) -> Reliability:
     units = None if predictions.groups is None else predictions.groups.codes[scored]
     for rows in (which == one for one in filled):
         some = weights[rows]
-        n = some.sum() ** 2 / (some @ some)
+        n = float(effective_size(some.sum(), some @ some))
         if result.weights_are_counts:
             n = some.sum() * max(result.n / weights.sum(), 1)
         if units is not None:

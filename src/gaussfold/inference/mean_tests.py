@@ -1,6 +1,7 @@
 """The tests that class means differ: Wilks', Pillai's, each feature's and each pair's."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -67,11 +68,12 @@ class MeanTests:
 
     def fields(self) -> dict[str, Any]:
         """Those of a `Canonical`."""
-        return self._sequence()[0] | {
+        return self._sequence[0] | {
             "pillai_trace": float((self.eigenvalues / (1 + self.eigenvalues)).sum()),
             "feature_f": self.feature_ratios * self.dof / (len(self.sizes) - 1),
         }
 
+    @cached_property
     def _sequence(self) -> tuple[dict[str, Host], Host]:
         p, q, earlier = self.p, len(self.sizes) - 1, np.arange(len(self.eigenvalues))
         log_wilks = -np.cumsum(np.log1p(self.eigenvalues)[::-1])[::-1]
@@ -82,7 +84,7 @@ class MeanTests:
         return found | {"p_values": chi2_tail(df1, chi2)}, df2
 
     def tables(self, features: tuple[str, ...]) -> dict[str, Table]:
-        found, df2, dof = self.fields(), self._sequence()[1], self.dof
+        found, df2, dof = self.fields(), self._sequence[1], self.dof
         wilks, df1, rao_f, trace = (
             found[name] for name in ("wilks_lambda", "df", "rao_f", "pillai_trace")
         )

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from gaussfold.core.array.backend import Host
 from gaussfold.data.arguments import Floats, is_fraction
 from gaussfold.data.labels import Labels
+from gaussfold.data.weights import effective_size
 from gaussfold.fitted.description import threshold_in_words
 from gaussfold.fitted.options import Options
 from gaussfold.messages import Notice, Passage, Summarised, Table, counted, mention
@@ -227,7 +228,7 @@ class Evaluation(Scores, Summarised):
         bound = f"The AUC comes from binned scores, and is within {error:.1e} of the exact one."
         remarks = [compares] * self.cross_validated + [bound] * (error > 0)
         if sums.is_weighted and self.procedure.held_out and not self.weights_are_counts:
-            size = self.confusion.sum() ** 2 / sums.squares.sum()
+            size = float(effective_size(self.confusion.sum(), sums.squares.sum()))
             remarks.append(
                 f"The intervals take the weighted rows to be worth {size:,.0f} of equal weight. "
                 "If the weights are numbers of separate cases, set "

@@ -6,6 +6,7 @@ from statistics import NormalDist
 import numpy as np
 
 from gaussfold.core.array.backend import Host
+from gaussfold.data.weights import effective_size
 from gaussfold.validation.predictions import TableSums
 
 _FEW = 3
@@ -63,7 +64,7 @@ def independent_rows(
     n: float = (
         total * max(sums.n / sums.confusion.sum(), 1.0)
         if counts
-        else total**2 / sums.squares[classes].sum()
+        else float(effective_size(np.asarray(total), sums.squares[classes].sum()))
     )
     if cells is None:
         return float(n)

@@ -87,7 +87,8 @@ def held_out_in_parts(
         return further_ranks(data, ranking, lambda rows, plan: in_memory(whole, rows, plan, scheme))
 
     def by_folds(folds: StreamedPlan, by_fold: ByFold | None = None) -> Ranks:
-        found = FoldsInParts(scorer, folds, further_method(folds.name)).run(parts, by_fold)[0]
+        ranker = replace(scorer, tie_margin=0.0, for_intervals=False)
+        found = FoldsInParts(ranker, folds, further_method(folds.name)).run(parts, by_fold)[0]
         ranks = found.ranks()
         ranks.accuracy = float(ratio(*found.right()))
         return ranks

@@ -37,6 +37,7 @@ class PartScorer:
     read: PartReader
     settings: Settings  # of the folds
     tie_margin: float
+    for_intervals: bool = True  # False in a further pass, which gives only ranks and accuracy
 
     def blank(self, data: Dataset) -> Predictions:
         """Rows that no fold trained on are predicted by the model of all rows."""
@@ -44,7 +45,9 @@ class PartScorer:
         self.whole.scores(data.features, out=scores, rows=np.flatnonzero(codes < 0))
         return Predictions.of(scores, data, self.whole.costs, tie_margin=self.tie_margin)
 
-    def training_confusion(self, data: Dataset) -> Host:
+    def training_confusion(self, data: Dataset) -> Host | int:
+        if not self.for_intervals:
+            return 0
         return Predictions.of(self.whole.scores(data.features), data, self.whole.costs).confusion
 
 
